@@ -1,0 +1,1 @@
+"""Runs on Ray Tune what the planner decides."""

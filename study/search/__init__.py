@@ -1,0 +1,1 @@
+"""What to try, stop and keep, decided from the ledger alone. Nothing here needs Ray."""

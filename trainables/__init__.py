@@ -1,0 +1,7 @@
+"""One trial: data, readers, training, answers and scores. Needs torch and transformers, never Ray."""
+
+import os
+
+# The Hugging Face libraries read these once, when they are imported.
+os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", HF_UPDATE_DOWNLOAD_COUNTS="0", DISABLE_SAFETENSORS_CONVERSION="1")
+os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")

@@ -1,0 +1,122 @@
+"""The exact best span of every question, for any number of decoding choices, from one forward pass."""
+
+from collections.abc import Sequence
+from dataclasses import MISSING, dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trainables.data.questions import Question
+from trainables.data.tokens import Ints, bounds_of, ranges
+from trainables.data.windows import NULL, Windows
+from trainables.data.words import count_words
+from trainables.settings import setting
+
+Floats = NDArray[np.float64]
+_USUAL_LENGTH = 30
+
+
+@dataclass(frozen=True)
+class Decoding:
+    max_answer_length: int = setting(
+        MISSING, "MAL: the most words in an answer. Default: 30, or what covers 99% of the training answers.", ge=1
+    )
+    length_penalty: float = setting(0.0, "Subtracted from a span's log probability for each of its words.")
+
+    @classmethod
+    def default_length(cls, training: Sequence[Question] = ()) -> int:
+        lengths = [count_words(each.answers[0].text) for each in training if each.answers] or [0]
+        return max(_USUAL_LENGTH, int(np.quantile(lengths, 0.99, method="inverted_cdf")))
+
+
+@dataclass(frozen=True)
+class Spans:
+    """Each question's best span."""
+
+    characters: Ints  # [question, 2] in the passage; 0, 0 where there is no answer
+    doubt: Floats  # by how much "no answer" outscores the span
+    confidence: Floats  # the span's probability under one softmax over all of the question's windows
+
+    def abstaining(self, threshold: float | None) -> "Spans":
+        """Gives up the spans that are doubted by more than the threshold. With None, all are kept."""
+        if threshold is None:
+            return self
+        given_up = self.doubt > threshold
+        belief = np.exp(-np.logaddexp(0, threshold - self.doubt))  # that "no answer" is right, rather than the span
+        confidence = np.where(given_up, belief, self.confidence * (1 - belief))
+        return Spans(np.where(given_up[:, None], 0, self.characters), self.doubt, confidence)
+
+    def texts(self, questions: Sequence[Question]) -> list[str]:
+        return [each.context[a:b] for each, (a, b) in zip(questions, self.characters.tolist(), strict=True)]
+
+
+class Decoder:
+    """Takes the [token, 2] logits of all windows laid end to end, and keeps those that can bound an answer."""
+
+    def __init__(self, windows: Windows, logits: NDArray[np.float32]) -> None:
+        tokens, edges = windows.tokens, bounds_of(windows.length)[:-1]
+        self._null = np.minimum.reduceat(logits[edges + NULL].sum(axis=1, dtype=np.float64), windows.bounds[:-1])
+
+        token = ranges(windows.begin, windows.size)
+        visible = tokens.ends[token] > tokens.starts[token]
+        token, window = token[visible], np.repeat(np.arange(len(windows)), windows.size)[visible]
+        self._start, self._end = logits[ranges(edges + windows.lead, windows.size)[visible]].T.astype(np.float64)
+        self._left, self._right = tokens.starts[token], tokens.ends[token]
+        # Counted from the window's first word, so that a score does not depend on the other questions.
+        origin = tokens.first_words[windows.begin[window]]
+        self._first_word, self._last_word = tokens.first_words[token] - origin, tokens.last_words[token] - origin
+        self._window = window
+
+        # An empty passage has no candidates, and its question no group.
+        self._asked, self._groups, self._group = np.unique(
+            windows.owner[window], return_index=True, return_inverse=True
+        )
+        self._total = self._log_sum(self._start) + self._log_sum(self._end)
+
+    def end_before_start(self) -> float:
+        """The percentage of questions whose separately most likely end precedes their most likely start."""
+        crossed = self._right[self._argmax(self._end)] <= self._left[self._argmax(self._start)]
+        return 100 * float(crossed.sum()) / len(self._null)
+
+    def best(self, decoding: Decoding) -> Spans:
+        # The penalty splits into a part for the start and one for the end, so each end needs only its best start.
+        start = self._start + decoding.length_penalty * self._first_word
+        end = self._end - decoding.length_penalty * (self._last_word + 1)
+        words = int(self._last_word.max(initial=0)) + 1
+        apart = self._window * 2 * words  # no span reaches into the window before
+        longest = min(decoding.max_answer_length, words)
+        earliest = np.searchsorted(apart + self._first_word, apart + self._last_word - longest + 1)
+        score = _running_max(start, earliest) + end
+
+        last = self._argmax(score)
+        last = last[np.isfinite(score[last])]
+        first = np.array([earliest[at] + start[earliest[at] : at + 1].argmax() for at in last], dtype=np.int64)
+        group = self._group[last]
+        asked, count = self._asked[group], len(self._null)
+        spans = Spans(np.zeros((count, 2), dtype=np.int32), np.full(count, np.inf), np.zeros(count))
+        spans.characters[asked] = np.stack([self._left[first], self._right[last]], axis=1)
+        spans.doubt[asked] = self._null[asked] - score[last]
+        spans.confidence[asked] = np.exp(self._start[first] + self._end[last] - self._total[group])
+        return spans
+
+    def _argmax(self, values: Floats) -> Ints:
+        """Where each question's values first reach their maximum."""
+        top = np.flatnonzero(values == np.maximum.reduceat(values, self._groups)[self._group])
+        return top[np.searchsorted(top, self._groups)]
+
+    def _log_sum(self, values: Floats) -> Floats:
+        top = np.maximum.reduceat(values, self._groups)
+        total: Floats = top + np.log(np.add.reduceat(np.exp(values - top[self._group]), self._groups))
+        return total
+
+
+def _running_max(values: Floats, earliest: Ints) -> Floats:
+    """The maximum of values[earliest[j] : j + 1] for every j, as that of two overlapping runs of 2^k values."""
+    widths = np.arange(1, len(values) + 1) - earliest
+    result = np.full(len(values), -np.inf)
+    runs, size = values, 1  # runs[i] is the maximum of values[i : i + size]
+    while size <= widths.max(initial=0):
+        ends = np.flatnonzero((widths >= size) & (widths < 2 * size))
+        result[ends] = np.maximum(runs[earliest[ends]], runs[ends - size + 1])
+        runs, size = np.maximum(runs[:-size], runs[size:]), 2 * size
+    return result

@@ -1,0 +1,37 @@
+"""One forward pass over all windows."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+
+from trainables.answering.decoding import Decoder
+from trainables.data.tokens import bounds_of
+from trainables.data.windows import Windows
+from trainables.hardware import Hardware
+from trainables.readers.reader import Reader
+
+# A CPU is fastest while a batch's states stay in its cache; a GPU wants to be filled.
+_BATCH_TOKENS = {"cpu": 1536, "cuda": 32768}
+Progress = Callable[[float], object]
+
+
+class DivergedError(ArithmeticError):
+    """The loss or the logits are no longer finite."""
+
+
+@torch.inference_mode()
+def read(reader: Reader, windows: Windows, hardware: Hardware, progress: Progress | None = None) -> Decoder:
+    reader.eval()
+    edges = bounds_of(windows.length)
+    cuts = np.flatnonzero(np.diff(edges[:-1] // _BATCH_TOKENS[hardware.device.type])) + 1
+    logits = torch.empty(int(edges[-1]), 2, device=hardware.device)
+    for chosen in np.split(np.arange(len(windows)), cuts):
+        with hardware.autocast():
+            states = reader.encode(windows.batch(chosen, hardware.device))
+        logits[edges[chosen[0]] : edges[chosen[-1] + 1]] = reader.point(states)
+        if progress:
+            progress((chosen[-1] + 1) / len(windows))
+    if not logits.isfinite().all():
+        raise DivergedError("the model's scores are not finite")
+    return Decoder(windows, logits.cpu().numpy())

@@ -1,0 +1,48 @@
+"""A question with its passage and gold answers, whichever file it came from."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from trainables.settings import digest
+
+
+@dataclass(frozen=True, slots=True)
+class Gold:
+    """An accepted answer. `start` counts code points, and is None if the passage does not hold the text."""
+
+    text: str
+    start: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    id: str
+    question: str
+    context: str
+    answers: tuple[Gold, ...] = ()  # none: unanswerable
+    columns: Mapping[str, object] = field(default_factory=dict)  # whatever else the file says, such as the title
+
+    @property
+    def spans(self) -> list[tuple[int, int]]:
+        """The characters of each gold answer that the passage holds. Training aims at the first."""
+        return [(gold.start, gold.start + len(gold.text)) for gold in self.answers if gold.start is not None]
+
+    @property
+    def usable(self) -> bool:
+        """False if there is an answer but not in the passage: to train on that would teach "no answer"."""
+        return not self.answers or bool(self.spans)
+
+
+def fingerprint(questions: Sequence[Question], columns: Sequence[str] = ()) -> str:
+    """Names the content of the questions and of the given columns, whatever the file's name or layout."""
+    passages: dict[str, int] = {}
+    rows = [
+        (
+            each.question,
+            passages.setdefault(each.context, len(passages)),
+            [(gold.text, gold.start) for gold in each.answers],
+            [str(each.columns.get(column)) for column in columns],
+        )
+        for each in questions
+    ]
+    return digest(rows, list(passages))

@@ -1,0 +1,109 @@
+"""Records in SQuAD's or Hugging Face's layout become questions, with offsets repaired and ids made distinct."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from trainables.data.questions import Gold, Question
+from trainables.errors import InputError
+
+Record = Mapping[str, Any]
+_FIELDS = {"id", "question", "context", "answers", "is_impossible", "plausible_answers"}
+
+
+@dataclass
+class Corpus:
+    """The questions of one source, and how many of them had an offset repaired."""
+
+    source: str
+    questions: list[Question] = field(default_factory=list)
+    repaired: int = 0
+
+    def notes(self) -> list[str]:
+        """What the user should know about this data."""
+        notes = [f"{self.source}: repaired the answer offsets of {self.repaired} questions."] if self.repaired else []
+        if lost := [each.id for each in self.questions if not each.usable]:
+            notes.append(
+                f"{self.source}: {len(lost)} questions have an answer that is not in their passage. "
+                f"They are scored, but never trained on: {', '.join(lost)}."
+            )
+        return notes
+
+
+def collect(source: str, records: Iterable[Record], *, labelled: bool = True) -> Corpus:
+    """Check and convert every record. Without `labelled`, answers may be left out."""
+    corpus = Corpus(source)
+    for row, record in enumerate(records, start=1):
+        try:
+            question, repaired = _question(record, row, labelled)
+        except InputError as error:
+            raise InputError(f"{source}, question {row}: {error}") from None
+        corpus.questions.append(question)
+        corpus.repaired += repaired
+    if not corpus.questions:
+        raise InputError(f"{source} holds no questions.")
+    _separate_ids(corpus.questions)
+    return corpus
+
+
+def _question(record: Record, row: int, labelled: bool) -> tuple[Question, bool]:
+    if not isinstance(record, Mapping):
+        raise InputError(f"expected an object with 'question' and 'context', not {record!r:.60}.")
+    for name in ("question", "context"):
+        if not isinstance(record.get(name), str):
+            raise InputError(f"'{name}' must be text, not {record.get(name)!r:.60}. Its fields: {', '.join(record)}.")
+    if labelled and record.get("answers") is None and record.get("is_impossible") is not True:
+        raise InputError("it has no 'answers'. Give its gold answers, or an empty list if there is none.")
+    context = record["context"]
+    given = [] if record.get("is_impossible") is True else _given_answers(record.get("answers") or [])
+    golds = tuple(_locate(text, start, context) for text, start in given)
+    repaired = any(
+        start is not None and gold.start not in (None, start + len(text) - len(text.lstrip()))
+        for (text, start), gold in zip(given, golds, strict=True)
+    )
+    columns = {name: value for name, value in record.items() if name not in _FIELDS}
+    name = row if record.get("id") is None else record["id"]
+    return Question(str(name), record["question"], context, golds, columns), repaired
+
+
+def _given_answers(answers: Any) -> list[tuple[str, int | None]]:
+    """Text and claimed start of each answer, from a list of objects or an object of lists."""
+    try:
+        if isinstance(answers, Mapping):
+            texts = answers["text"]
+            pairs = list(zip(texts, answers.get("answer_start") or [None] * len(texts), strict=True))
+        else:
+            pairs = [(answer["text"], answer.get("answer_start")) for answer in answers]
+        return [(text, None if start is None else int(start)) for text, start in pairs if text.strip()]
+    except (KeyError, TypeError, ValueError, AttributeError):
+        raise InputError(
+            f"'answers' must be a list like [{{\"text\": \"...\", \"answer_start\": 0}}], not {answers!r:.80}."
+        ) from None
+
+
+def _locate(text: str, claimed: int | None, context: str) -> Gold:
+    """The occurrence nearest to the claimed start, which UTF-16 counting or changed line ends may have shifted."""
+    start = max(claimed or 0, 0) + len(text) - len(text.lstrip())
+    text = text.strip()
+    if claimed is not None and context.startswith(text, start):
+        return Gold(text, start)
+    spaced_anyhow = r"\s+".join(map(re.escape, text.split()))
+    for pattern in (rf"(?<!\w){spaced_anyhow}(?!\w)", spaced_anyhow):
+        if found := list(re.finditer(pattern, context)):
+            match = min(found, key=lambda match: abs(match.start() - start))
+            return Gold(match.group(), match.start())
+    return Gold(text, None)
+
+
+def _separate_ids(questions: list[Question]) -> None:
+    """Later holders of an id become `ID#2`, `ID#3`, so that every question keeps its own prediction."""
+    taken = {each.id for each in questions}
+    holders: dict[str, int] = {}
+    for index, each in enumerate(questions):
+        holders[each.id] = holders.get(each.id, 0) + 1
+        if holders[each.id] > 1:
+            while (name := f"{each.id}#{holders[each.id]}") in taken:
+                holders[each.id] += 1
+            taken.add(name)
+            questions[index] = replace(each, id=name)

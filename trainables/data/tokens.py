@@ -1,0 +1,125 @@
+"""Questions and passages as flat token arrays, made once for each tokenizer. A passage is tokenised once."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+from numpy.typing import NDArray
+from tokenizers import Encoding, Tokenizer
+
+from trainables.data.questions import Question
+from trainables.data.words import number_words
+
+Ints = NDArray[np.int64] | NDArray[np.int32]
+_TEXTS_AT_ONCE = 1024  # bounds the memory of the tokenizer's own objects
+
+
+@dataclass(frozen=True)
+class Template:
+    """The special tokens of a window: `before` question `between` passage `after`."""
+
+    before: Ints
+    between: Ints
+    after: Ints
+    passage_type: int  # the token type from the passage on
+
+    def __len__(self) -> int:
+        return len(self.before) + len(self.between) + len(self.after)
+
+
+@dataclass(frozen=True)
+class Tokens:
+    template: Template
+    question_ids: Ints
+    question_bounds: Ints  # question q is question_ids[bounds[q] : bounds[q + 1]]
+    passage_bounds: Ints  # [question, 2]: its passage's slice of the arrays below
+    passage_ids: Ints
+    starts: Ints  # characters of the passage, spaces trimmed; a token of spaces alone has start == end
+    ends: Ints
+    first_words: Ints  # numbers of the words that the token touches; they never fall within a passage
+    last_words: Ints
+    answers: Ints  # [question, 2]: first and last token of the training answer, or -1
+
+
+def tokenise(questions: Sequence[Question], tokenizer: Tokenizer) -> Tokens:
+    tokenizer = Tokenizer.from_str(tokenizer.to_str())
+    tokenizer.no_truncation()  # some models ship a tokenizer that cuts and pads to a fixed length
+    tokenizer.no_padding()
+    tokenizer.encode_special_tokens = True  # "[SEP]" in a passage is text
+
+    numbers: dict[str, int] = {}
+    passage_of = np.array([numbers.setdefault(each.context, len(numbers)) for each in questions])
+    parts = [
+        _passage_arrays(texts, tokenizer.encode_batch(texts, add_special_tokens=False))
+        for texts in _chunks(list(numbers))
+    ]
+    sizes, ids, starts, ends, first_words, last_words = map(np.concatenate, zip(*parts, strict=True))
+    edges = bounds_of(sizes)
+    passage_bounds = np.stack([edges[passage_of], edges[passage_of + 1]], axis=1)
+
+    asked = [
+        encoding.ids
+        for texts in _chunks([each.question.strip() for each in questions])
+        for encoding in tokenizer.encode_batch_fast(texts, add_special_tokens=False)
+    ]
+    answers = np.full((len(questions), 2), -1)
+    for index, (question, (low, high)) in enumerate(zip(questions, passage_bounds.tolist(), strict=True)):
+        for left, right in question.spans[:1]:
+            begin, end = starts[low:high], ends[low:high]
+            if len(hit := np.flatnonzero((end > left) & (begin < right) & (end > begin))):
+                answers[index] = low + hit[0], low + hit[-1]
+    return Tokens(
+        _template(tokenizer),
+        np.fromiter(chain.from_iterable(asked), dtype=np.int32),
+        bounds_of(np.array([len(each) for each in asked])),
+        passage_bounds,
+        ids,
+        starts,
+        ends,
+        first_words,
+        last_words,
+        answers,
+    )
+
+
+def bounds_of(sizes: Ints) -> Ints:
+    """Where each of several runs begins when they are laid end to end, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def ranges(begins: Ints, sizes: Ints) -> Ints:
+    """The ranges from each begin, of each size, laid end to end."""
+    return np.repeat(begins - bounds_of(sizes)[:-1], sizes) + np.arange(sizes.sum())
+
+
+def _chunks(texts: list[str]) -> Iterator[list[str]]:
+    return (texts[at : at + _TEXTS_AT_ONCE] for at in range(0, len(texts), _TEXTS_AT_ONCE))
+
+
+def _passage_arrays(texts: list[str], encodings: list[Encoding]) -> tuple[Ints, ...]:
+    sizes = np.array([len(encoding) for encoding in encodings])
+    ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), dtype=np.int32)
+    offsets = np.fromiter(
+        chain.from_iterable(chain.from_iterable(encoding.offsets for encoding in encodings)), dtype=np.int32
+    )
+    shift = np.repeat(bounds_of(np.array([len(text) + 1 for text in texts]))[:-1], sizes)
+    left, right = offsets[0::2] + shift, offsets[1::2] + shift
+    visible, words = number_words(" ".join(texts) + " .")  # the full stop gives every lookup below a place to land
+
+    # SentencePiece offsets include the leading space, and byte-level ones may cover nothing else.
+    shown, shown_before = np.flatnonzero(visible), bounds_of(visible.astype(np.int32))
+    blank = shown_before[right] <= shown_before[left]
+    starts = np.where(blank, left, shown[shown_before[left]])
+    ends = np.where(blank, left, shown[shown_before[right] - 1] + 1)
+    first_words, last_words = words[starts], words[np.maximum(ends - 1, starts)]
+    return sizes, ids, (starts - shift).astype(np.int32), (ends - shift).astype(np.int32), first_words, last_words
+
+
+def _template(tokenizer: Tokenizer) -> Template:
+    pair = tokenizer.encode("a", "b")
+    ids = np.array(pair.ids)
+    question, passage = ([at for at, part in enumerate(pair.sequence_ids) if part == wanted] for wanted in (0, 1))
+    return Template(
+        ids[: question[0]], ids[question[-1] + 1 : passage[0]], ids[passage[-1] + 1 :], pair.type_ids[passage[0]]
+    )

@@ -1,0 +1,110 @@
+"""Cuts passages into overlapping windows, and packs windows into batches without padding."""
+
+from dataclasses import MISSING, dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trainables.data.tokens import Ints, Tokens, bounds_of, ranges
+from trainables.errors import InputError
+from trainables.settings import setting
+
+NULL = 0  # the position in a window that stands for "no answer here"
+_SHORTEST_QUESTION = 4
+
+
+@dataclass(frozen=True)
+class Windowing:
+    window: int = setting(MISSING, "Tokens in a window, question included. Default: 384, or the model's limit.", ge=16)
+    overlap: int = setting(
+        MISSING,
+        "Tokens that neighbouring windows share. Default: a third of the window, or as much as the longest "
+        "training answer needs, up to two thirds.",
+        ge=0,
+    )
+
+    @classmethod
+    def default_overlap(cls, window: int, tokens: Tokens | None = None) -> int:
+        longest = 0 if tokens is None else int((tokens.answers[:, 1] - tokens.answers[:, 0]).max())
+        return max(window // 3, min(longest, 2 * window // 3 - 2 * _SHORTEST_QUESTION))
+
+    def longest_question(self, special_tokens: int) -> int:
+        """Questions are cut to this, which leaves each window at least as many new passage tokens."""
+        longest = (self.window - special_tokens - self.overlap) // 2
+        if longest < _SHORTEST_QUESTION:
+            most = self.window - special_tokens - 2 * _SHORTEST_QUESTION
+            raise InputError(
+                f"overlap: {self.overlap} leaves no room for a question in a window of {self.window} tokens. "
+                f"Lower overlap to {most} or less, or raise window."
+            )
+        return longest
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Windows laid end to end: T tokens in all, from B windows of at most L tokens."""
+
+    ids: Tensor  # [T]
+    types: Tensor  # [T]
+    positions: Tensor  # [T], from 0 in each window
+    slots: Tensor  # [T], each token's place in a flattened [B, L] grid
+    lengths: list[int]
+
+    def pad(self, packed: Tensor, fill: float = 0) -> Tensor:
+        """[T, ...] to [B, L, ...]."""
+        shape = len(self.lengths), max(self.lengths)
+        grid = packed.new_full((shape[0] * shape[1], *packed.shape[1:]), fill)
+        return grid.index_copy(0, self.slots, packed).unflatten(0, shape)
+
+    def unpad(self, padded: Tensor) -> Tensor:
+        """[B, L, ...] to [T, ...]."""
+        return padded.flatten(0, 1).index_select(0, self.slots)
+
+
+class Windows:
+    """Every window of a set of questions, as arrays with one entry for each. They only point into `tokens`."""
+
+    def __init__(self, tokens: Tokens, windowing: Windowing) -> None:
+        template, (low, high) = tokens.template, tokens.passage_bounds.T
+        asked = np.minimum(np.diff(tokens.question_bounds), windowing.longest_question(len(template)))
+        room = windowing.window - len(template) - asked
+        stride = room - windowing.overlap
+        counts = 1 + np.maximum(0, -(-(high - low - room) // stride))
+
+        self.tokens = tokens
+        self.bounds = bounds_of(counts)  # question q owns windows bounds[q] to bounds[q + 1]
+        self.owner = owner = np.repeat(np.arange(len(counts)), counts)
+        self.question_size = asked[owner]
+        self.begin = low[owner] + ranges(np.zeros_like(counts), counts) * stride[owner]  # in the passage arrays
+        self.size = np.minimum(room[owner], high[owner] - self.begin)  # passage tokens
+        self.lead = len(template.before) + self.question_size + len(template.between)  # tokens before the passage
+        self.length = self.lead + self.size + len(template.after)
+
+        # Only a window that holds the whole answer is labelled with it.
+        answer = tokens.answers[owner] - self.begin[:, None]
+        self.holds_answer = (answer[:, 0] >= 0) & (answer[:, 1] < self.size)
+        self.labels = np.where(self.holds_answer[:, None], answer + self.lead[:, None], NULL)
+
+    def __len__(self) -> int:
+        return len(self.owner)
+
+    def unreachable(self) -> int:
+        """How many training answers no window holds whole."""
+        held = np.logical_or.reduceat(self.holds_answer, self.bounds[:-1])
+        return int(((self.tokens.answers[:, 0] >= 0) & ~held).sum())
+
+    def batch(self, chosen: Ints, device: torch.device) -> Batch:
+        tokens, template = self.tokens, self.tokens.template
+        pieces = []
+        for window in chosen.tolist():
+            asked, begin = tokens.question_bounds[self.owner[window]], self.begin[window]
+            question = tokens.question_ids[asked : asked + self.question_size[window]]
+            passage = tokens.passage_ids[begin : begin + self.size[window]]
+            pieces += [template.before, question, template.between, passage, template.after]
+        lengths = self.length[chosen]
+        positions = ranges(np.zeros_like(lengths), lengths)
+        types = (positions >= np.repeat(self.lead[chosen], lengths)) * template.passage_type
+        slots = ranges(np.arange(len(lengths)) * lengths.max(), lengths)
+        arrays = torch.from_numpy(np.stack([np.concatenate(pieces), types, positions, slots])).to(device)
+        return Batch(arrays[0], arrays[1], arrays[2], arrays[3], lengths.tolist())

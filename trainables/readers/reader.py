@@ -1,0 +1,30 @@
+"""What the loop, the losses and the decoder need of a network."""
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+
+from torch import Tensor, nn
+
+from trainables.data.windows import Batch
+
+
+class Reader(nn.Module, ABC):
+    """An encoder and an output layer, kept apart because top-down RL trains the second alone."""
+
+    width: int  # H
+
+    @abstractmethod
+    def encode(self, batch: Batch) -> Tensor:
+        """[T, H]: the state of every token."""
+
+    @abstractmethod
+    def point(self, states: Tensor) -> Tensor:
+        """[T, 2] in float32: the start and end logits of every token."""
+
+    @abstractmethod
+    def save(self, folder: Path) -> None:
+        """Write all that loading the reader needs."""
+
+    def learnt(self) -> dict[str, Tensor]:
+        """The weights that training may change."""
+        return {name: weight.detach() for name, weight in self.named_parameters() if weight.requires_grad}

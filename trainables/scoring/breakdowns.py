@@ -1,0 +1,62 @@
+"""The kinds of question that scores are broken down by."""
+
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from trainables.data.questions import Question
+from trainables.data.words import count_words
+
+_QUESTION_WORD = re.compile(r"\b(?:(how m(?:any|uch))|(who)(?:m|se)?|(what|when|where|why|which|how))\b")
+_NEGATION = re.compile(r"\b(?:no|not|never|none|nor|neither|nothing|nobody|nowhere|without|cannot)\b|n['\u2019]t\b")
+_MOST_VALUES = 20
+
+
+def _question_type(question: Question) -> str:
+    found = _QUESTION_WORD.search(question.question.lower())
+    return "other" if not found else "how_many" if found[1] else found[2] or found[3]
+
+
+def _word_range(text: str, limits: Sequence[int]) -> str:
+    at = bisect_left(limits, count_words(text))
+    if at == len(limits):
+        return f"over_{limits[-1]}"
+    low = limits[at - 1] + 1 if at else 1
+    return str(low) if low == limits[at] else f"{low}-{limits[at]}"
+
+
+def _answer_position(question: Question) -> str | None:
+    spans = question.spans
+    return ("start", "middle", "end")[3 * spans[0][0] // len(question.context)] if spans else None
+
+
+# A question for which a group gives None, such as the answer length of an unanswerable one, stays out of it.
+GROUPS: dict[str, Callable[[Question], str | None]] = {
+    "question_type": _question_type,
+    "answer_length": lambda each: _word_range(each.answers[0].text, (1, 2, 5, 10, 20)) if each.answers else None,
+    "question_length": lambda each: _word_range(each.question, (5, 10, 15, 20)),
+    "context_length": lambda each: _word_range(each.context, (100, 200, 400, 1000)),
+    "answer_position": _answer_position,
+    "answerable": lambda each: "yes" if each.answers else "no",
+    "negation": lambda each: "yes" if _NEGATION.search(each.question.lower()) else "no",
+}
+
+
+def members(questions: Sequence[Question], columns: Sequence[str] = ()) -> dict[str, list[int]]:
+    """The questions under each `GROUP/VALUE`. A user's column keeps its most frequent values, and `other`."""
+    labels = {group: [label(each) for each in questions] for group, label in GROUPS.items()}
+    for column in columns:
+        values = ["other" if each.columns.get(column) in (None, "") else str(each.columns[column]) for each in questions]
+        frequent = dict(Counter(values).most_common(_MOST_VALUES))
+        labels[column] = [value if value in frequent else "other" for value in values]
+    found: dict[str, list[int]] = {}
+    for group, labelled in labels.items():
+        for index, label in enumerate(labelled):
+            if label is not None:
+                found.setdefault(f"{group}/{label}", []).append(index)
+    return dict(sorted(found.items(), key=lambda item: _natural_order(item[0])))
+
+
+def _natural_order(name: str) -> list[str]:
+    return [part.zfill(9) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

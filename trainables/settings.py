@@ -1,0 +1,44 @@
+"""How a setting is declared. The study file's schema, its errors and the reference page derive from this."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+Value = str | int | float
+Settings = dict[str, Value]
+Group = TypeVar("Group")
+
+
+@dataclasses.dataclass(frozen=True)
+class Rule:
+    """What a setting means, the values it takes, and when it has an effect."""
+
+    meaning: str
+    bounds: Mapping[str, float]  # by pydantic's names: gt, ge, lt, le
+    unless: tuple[str, Value] | None  # no effect while this other setting has this value
+    pattern: str | None  # of the text form, for a setting that is a number or text
+
+
+def setting(
+    default: Any,
+    meaning: str,
+    *,
+    unless: tuple[str, Value] | None = None,
+    pattern: str | None = None,
+    **bounds: float,
+) -> Any:
+    """A dataclass field that a study can sweep. With `MISSING` as default, the model and data supply one."""
+    return dataclasses.field(default=default, metadata={"rule": Rule(meaning, bounds, unless, pattern)})
+
+
+def pick(group: type[Group], settings: Mapping[str, Value]) -> Group:
+    """One group of settings, out of the flat mapping that describes a trial."""
+    names = {field.name for field in dataclasses.fields(group)}  # type: ignore[arg-type]
+    return group(**{name: value for name, value in settings.items() if name in names})
+
+
+def digest(*parts: object) -> str:
+    """A short name for JSON-like values, the same on every machine."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:20]

@@ -1,0 +1,1 @@
+"""One training: its recipe, order, losses, optimiser and loop."""
