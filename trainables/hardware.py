@@ -15,9 +15,9 @@ class Hardware:
     precision: Precision
 
     @classmethod
-    def detect(cls, precision: Precision | None = None) -> Self:
+    def detect(cls, precision: Precision | None = None, gpu: bool = True) -> Self:
         """CUDA when present; unless told otherwise, bfloat16 where it is native and so the faster."""
-        if torch.cuda.is_available():
+        if gpu and torch.cuda.is_available():
             device, native = "cuda", torch.cuda.is_bf16_supported(including_emulation=False)
         else:
             device, native = "cpu", torch.cpu._is_avx512_bf16_supported()

@@ -22,7 +22,9 @@ def load_source(source: str, base: Path = Path(), split: str = "validation", *, 
         return collect(source, [record for file in files for record in read_records(file)], labelled=labelled)
     named = _DATA_SET.fullmatch(written)
     if not named or path.suffix.lower() in _FILE_SUFFIXES:
-        raise InputError(f"There is no file {os.path.abspath(path)}. Check the path; in a study file it is relative to that file.")
+        raise InputError(
+            f"There is no file {os.path.abspath(path)}. Check the path; in a study file it is relative to that file."
+        )
     name = str(base / named["name"]) if (base / named["name"]).is_dir() else named["name"]
     return collect(source, _data_set(name, named["split"] or split), labelled=labelled)
 

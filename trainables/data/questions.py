@@ -33,15 +33,15 @@ class Question:
         return not self.answers or bool(self.spans)
 
 
-def fingerprint(questions: Sequence[Question], columns: Sequence[str] = ()) -> str:
-    """Names the content of the questions and of the given columns, whatever the file's name or layout."""
+def fingerprint(questions: Sequence[Question]) -> str:
+    """Names the content of the questions, whatever the file's name or layout."""
     passages: dict[str, int] = {}
     rows = [
         (
             each.question,
             passages.setdefault(each.context, len(passages)),
             [(gold.text, gold.start) for gold in each.answers],
-            [str(each.columns.get(column)) for column in columns],
+            {name: str(value) for name, value in each.columns.items()},
         )
         for each in questions
     ]

@@ -78,7 +78,7 @@ def _given_answers(answers: Any) -> list[tuple[str, int | None]]:
         return [(text, None if start is None else int(start)) for text, start in pairs if text.strip()]
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(
-            f"'answers' must be a list like [{{\"text\": \"...\", \"answer_start\": 0}}], not {answers!r:.80}."
+            f'\'answers\' must be a list like [{{"text": "...", "answer_start": 0}}], not {answers!r:.80}.'
         ) from None
 
 

@@ -4,6 +4,7 @@ from dataclasses import MISSING, dataclass
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from trainables.data.tokens import Ints, Tokens, bounds_of, ranges
@@ -91,8 +92,16 @@ class Windows:
 
     def unreachable(self) -> int:
         """How many training answers no window holds whole."""
+        return len(np.unique(self.owner[~self._truthful()]))
+
+    def teaching(self) -> Ints:
+        """The windows to train on. Those of an unreachable answer are left out: all would say "no answer"."""
+        return np.flatnonzero(self._truthful())
+
+    def _truthful(self) -> NDArray[np.bool_]:
         held = np.logical_or.reduceat(self.holds_answer, self.bounds[:-1])
-        return int(((self.tokens.answers[:, 0] >= 0) & ~held).sum())
+        truthful: NDArray[np.bool_] = (held | (self.tokens.answers[:, 0] < 0))[self.owner]
+        return truthful
 
     def batch(self, chosen: Ints, device: torch.device) -> Batch:
         tokens, template = self.tokens, self.tokens.template

@@ -28,3 +28,9 @@ class Reader(nn.Module, ABC):
     def learnt(self) -> dict[str, Tensor]:
         """The weights that training may change."""
         return {name: weight.detach() for name, weight in self.named_parameters() if weight.requires_grad}
+
+    def adopt(self, learnt: dict[str, Tensor]) -> None:
+        """Take over what `learnt` gave for a reader of the same kind."""
+        own = dict(self.named_parameters())
+        for name, weight in learnt.items():
+            own[name].detach().copy_(weight)

@@ -98,6 +98,8 @@ class TransformerReader(Reader):
         layers = next((m for m in encoder.modules() if isinstance(m, nn.ModuleList) and len(m) == depth), None)
         if layers is None:
             raise InputError(f"frozen_layers: the layers of '{self.pretrained.location}' share their weights. Set 0.")
+        if count > depth:
+            raise InputError(f"frozen_layers: '{self.pretrained.location}' has {depth} layers, not {count}. Lower it.")
         below = [part for name, part in encoder.named_children() if "embeddings" in name]
         for part in (*below, *layers[:count]):
             part.requires_grad_(False)

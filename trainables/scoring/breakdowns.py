@@ -47,7 +47,9 @@ def members(questions: Sequence[Question], columns: Sequence[str] = ()) -> dict[
     """The questions under each `GROUP/VALUE`. A user's column keeps its most frequent values, and `other`."""
     labels = {group: [label(each) for each in questions] for group, label in GROUPS.items()}
     for column in columns:
-        values = ["other" if each.columns.get(column) in (None, "") else str(each.columns[column]) for each in questions]
+        values = [
+            "other" if each.columns.get(column) in (None, "") else str(each.columns[column]) for each in questions
+        ]
         frequent = dict(Counter(values).most_common(_MOST_VALUES))
         labels[column] = [value if value in frequent else "other" for value in values]
     found: dict[str, list[int]] = {}

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/.installed
+
+.PHONY: run test lint install known-scores
+
+run: $(READY)  ## The quickstart, or: make run ARGS="squad --set search.trials=8"
+	$(BIN)/python -m study.run $(ARGS)
+
+test: $(READY)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+known-scores: $(READY)  ## Published scores on all of SQuAD: about an hour on two cores
+	$(BIN)/python -m pytest -m long -s tests/test_known_scores.py $(ARGS)
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --constraint constraints.txt --editable '.[dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""What to try: the study file, its search space, and the shipped studies."""

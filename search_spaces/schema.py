@@ -1,0 +1,127 @@
+"""The sections of a study file."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from trainables.hardware import Precision
+
+_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) *([smhd]) *")
+
+
+def seconds_in(duration: str) -> float:
+    return sum(float(number) * _UNITS[unit] for number, unit in _SPAN.findall(duration))
+
+
+def _duration(written: object) -> object:
+    if not (isinstance(written, str) and written and not _SPAN.sub("", written)):
+        raise ValueError("give a time with its unit, such as 90s, 5m or 1h30m")
+    return written
+
+
+Duration = Annotated[str, BeforeValidator(_duration)]
+Names = Annotated[list[str], BeforeValidator(lambda written: [written] if isinstance(written, str) else written)]
+Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_default(cls, written: object) -> object:
+        return {} if written is None else written
+
+
+class Split(Section):
+    validation: float | None = Field(
+        None, gt=0, lt=1, description="The share of `train` to validate on. Default: 0.15, without a validation file."
+    )
+    test: float | None = Field(
+        None, ge=0, lt=1, description="The share to test on. Default: 0.15, with neither a validation nor a test file."
+    )
+    by: str = Field("title", description="The column whose values stay on one side; without titles, the passage.")
+
+
+class Limit(Section):
+    train: Count | None = Field(None, description="Train on a seeded sample of this many questions.")
+    validation: Count | None = Field(None, description="The same for validation.")
+    test: Count | None = Field(None, description="The same for the test set.")
+
+
+class Data(Section):
+    train: str = Field(description="A file, a glob, or a Hugging Face data set (`NAME` or `NAME:SPLIT`).")
+    validation: str | None = Field(None, description="Chooses the winner.")
+    test: str | None = Field(None, description="Never used to choose. Without it the winner's score is optimistic.")
+    split: Split = Split()
+    breakdown_by: Names = Field([], description="More columns to break the scores down by.")
+    limit: Limit = Limit()
+    seed: Seed = Field(0, description="Of the split and the samples.")
+
+    @model_validator(mode="after")
+    def _one_source_each(self) -> Self:
+        for part in ("validation", "test"):
+            if getattr(self, part) and getattr(self.split, part):
+                raise ValueError(f"both {part} and split.{part} are given; remove one, or set it to null")
+        if sum(self.shares().values()) >= 1:
+            raise ValueError("split leaves nothing to train on; lower its shares")
+        return self
+
+    def shares(self) -> dict[str, float]:
+        """What is held out of `train`."""
+        usual = 0 if self.validation else 0.15
+        test = self.split.test if self.split.test is not None else 0 if self.test else usual
+        return {
+            part: share for part, share in (("validation", self.split.validation or usual), ("test", test)) if share
+        }
+
+
+class Search(Section):
+    method: Literal["tpe", "random", "grid"] = Field("tpe", description="How Optuna chooses.")
+    trials: Count | None = Field(None, description="Trainings, each seed counted. Default: 32, or the whole grid.")
+    early_stopping: Literal["asha", "none"] | None = Field(None, description="Default: `asha`, but `none` for a grid.")
+    evaluations: int = Field(8, ge=1, le=1000, description="For each trial, evenly spaced.")
+    grace: Count = Field(2, description="ASHA's first rung, in evaluations.")
+    reduction: int = Field(2, ge=2, description="One trial in this many passes a rung.")
+    objective: str = Field("f1", description="Any metric. Losses and `end_before_start` are minimised.")
+    time_limit: Duration | None = Field(None, description="Such as `6h`, counted across resumes.")
+    gpu_hours: float | None = Field(None, gt=0, description="A limit on GPU time, counted across resumes.")
+    seed: Seed = Field(0, description="Of the search.")
+
+    @property
+    def budget(self) -> int | None:
+        return self.trials or (None if self.method == "grid" else 32)
+
+    @property
+    def stops_early(self) -> bool:
+        return self.early_stopping == "asha" or (self.early_stopping is None and self.method != "grid")
+
+
+class Resources(Section):
+    cpus_per_trial: Count | None = Field(None, description="Default: the machine's, shared out among the trials.")
+    gpus_per_trial: float | None = Field(None, ge=0, le=1, description="Default: 1 if there are GPUs.")
+    precision: Precision | None = Field(None, description="Default: `bfloat16` where the hardware has it.")
+
+
+class Tracking(Section):
+    uri: str | None = Field(None, description="An MLflow server. Default: `MLFLOW_TRACKING_URI`, else `DIR/mlflow.db`.")
+    experiment: str | None = Field(None, min_length=1, max_length=250, description="Default: the study's name.")
+    tags: dict[str, str] = Field({}, description="Set on every run.")
+
+
+class Storage(Section):
+    keep: Count = Field(8, description="The weights of this many of the best trials are kept.")
+    save_every: Duration = Field("5m", description="The most training that a crash can cost a trial.")
+
+
+class Study(Section):
+    name: str = Field(pattern=r"^\w[\w .+-]*$", max_length=100, description="Default: the file's name.")
+    data: Data
+    space: dict[str, Any] = Field(description="The settings.")
+    search: Search = Search()
+    resources: Resources = Resources()
+    tracking: Tracking = Tracking()
+    storage: Storage = Storage()

@@ -1,0 +1,135 @@
+"""Turns a study's `space` into configurations. One walk serves grids, samplers and checks alike."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice, product
+
+from search_spaces.domains import DECODING, NEVER_SEARCHED, Axes, Axis, Choice, Range, parse_axes
+from trainables.errors import InputError
+from trainables.settings import Settings, Value
+from trainables.training.recipe import DEFAULTS, SETTINGS, has_effect, names_in
+from trainables.training.reinforcement import Blend
+
+Options = Callable[[str, Axis], Iterable[Choice]]
+_BLEND = names_in(Blend)
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One point of the space: a trial for each seed, with a row for each decoding."""
+
+    settings: Settings
+    seeds: list[Value]
+    decodings: list[Settings]
+
+
+class Space:
+    def __init__(self, written: Mapping[str, object]) -> None:
+        self.axes = parse_axes(written, "space")
+        if "model" not in self.axes:
+            raise InputError("space.model is missing. Name a model, such as distilbert/distilbert-base-uncased.")
+
+    def configurations(self, options: Options) -> Iterator[Configuration]:
+        """Every way to choose among the `options` of each setting that has an effect."""
+        return _walk({}, self.axes, options)
+
+    def grid(self) -> Iterator[Configuration]:
+        return self.configurations(lambda _, axis: axis.every())
+
+    def trainings(self, most: int) -> int:
+        """How many the whole space holds, counted up to `most`."""
+        if any(axis.continuous for _, axis in self.all_axes()):
+            return most
+        return min(most, sum(len(each.seeds) for each in islice(self.grid(), most)))
+
+    def starts(self, most: int) -> int:
+        """How many trainings share nothing with each other, counted up to `most`."""
+
+        def options(name: str, axis: Axis) -> Iterable[Choice]:
+            if name in _BLEND:
+                return axis.listed[:1]
+            return axis.listed[:1] * most if axis.continuous else axis.every()
+
+        return min(most, sum(len(each.seeds) for each in islice(self.configurations(options), most)))
+
+    def extremes(self, names: Iterable[str]) -> Iterator[Configuration]:
+        """Every combination of these settings, with ranges at their ends."""
+        wanted = set(names)
+        return self.configurations(
+            lambda name, axis: axis.listed if wanted & {name, *dict(axis.below())} else axis.listed[:1]
+        )
+
+    def siblings(self, settings: Settings) -> list[Configuration]:
+        """Configurations that a search may reach and that differ from these settings in the RL blend alone."""
+
+        def options(name: str, axis: Axis) -> Iterable[Choice]:
+            if name in _BLEND:
+                return axis.listed
+            found = None if axis.continuous or name not in settings else axis.find(settings[name])
+            return [found] if found else []
+
+        return [
+            each
+            for each in self.configurations(options)
+            if any((DEFAULTS | each.settings)[name] != (DEFAULTS | settings)[name] for name in _BLEND)
+        ]
+
+    def all_axes(self) -> list[tuple[str, Axis]]:
+        return [pair for name, axis in self.axes.items() for pair in ((name, axis), *axis.below())]
+
+    def values(self, name: str) -> list[Value]:
+        """Those that a setting is given anywhere; for a range, its ends."""
+        axes = (axis for each, axis in self.all_axes() if each == name)
+        return list(dict.fromkeys(choice.value for axis in axes for choice in axis.listed))
+
+    def varying(self) -> list[str]:
+        """The settings that tell one row from another."""
+        return [name for name in SETTINGS if len(self.values(name)) > 1]
+
+    def departure_from(self, before: "Space") -> str | None:
+        """None if this space only adds to the one before; else the first change that does more."""
+        return next(_departures(before.axes, self.axes, "space"), None)
+
+
+def _walk(chosen: Settings, pending: Axes, options: Options) -> Iterator[Configuration]:
+    carried = {name for axis in pending.values() for name, _ in axis.below()}
+    searched = [name for name in SETTINGS if name in pending and name not in NEVER_SEARCHED]
+    if not searched:
+        values = {name: [choice.value for choice in axis.listed] for name, axis in pending.items()}
+        names = [name for name in DECODING if name in values]
+        decodings = [dict(zip(names, each, strict=True)) for each in product(*(values[name] for name in names))]
+        seeds = values.get("seed", [DEFAULTS["seed"]])
+        yield Configuration(chosen, seeds if has_effect("seed", chosen) else seeds[:1], decodings)
+        return
+    # A setting waits for any choice that may replace its domain, or decide whether it has an effect.
+    unsettled = carried.union(searched)
+    free = [name for name in searched if name not in carried] or searched
+    name = next((name for name in free if _controller(name) not in unsettled), free[0])
+    rest = {other: axis for other, axis in pending.items() if other != name}
+    if not has_effect(name, chosen) and _controller(name) not in unsettled:
+        yield from _walk(chosen, rest, options)
+        return
+    for choice in options(name, pending[name]):
+        yield from _walk(chosen | {name: choice.value}, {**rest, **choice.carries}, options)
+
+
+def _controller(name: str) -> str | None:
+    unless = SETTINGS[name].metadata["rule"].unless
+    return unless[0] if unless else None
+
+
+def _departures(before: Axes, after: Axes, place: str) -> Iterator[str]:
+    for name in (name for name in SETTINGS if name in before or name in after):
+        # Leaving a setting out is choosing its default. Below a choice it would mean the outer domain instead.
+        absent = Axis(place, (Choice(DEFAULTS[name]),)) if name in DEFAULTS and place == "space" else None
+        old, new = before.get(name, absent), after.get(name, absent)
+        if old is None or new is None:
+            yield f"{place}.{name} was {'added' if old is None else 'removed'}"
+        elif isinstance(old.domain, Range) and not isinstance(new.domain, Range):
+            yield f"{place}.{name} was a range"
+        else:
+            for choice in old.listed:
+                if found := new.find(choice.value):
+                    yield from _departures(choice.carries, found.carries, f"{place}.{name}[{choice.value}]")
+                else:
+                    yield f"{place}.{name} no longer has {choice.value}"

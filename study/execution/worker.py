@@ -1,0 +1,119 @@
+"""Carries out one job, a stretch at a time. It knows the store, and nothing of Ray."""
+
+import logging
+import time
+import traceback
+from dataclasses import replace
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+import safetensors.numpy
+import safetensors.torch
+
+from study.folder.ledger import Evaluation
+from study.folder.store import PREDICTIONS, STATE, WEIGHTS, item
+from study.inputs.workload import Workload
+from study.search.jobs import Advice, Job, Report
+from study.search.objective import merit
+from trainables.answering.decoding import Decoding
+from trainables.answering.reading import DivergedError, read
+from trainables.answering.validation import Validation
+from trainables.hardware import Hardware
+from trainables.settings import pick
+from trainables.training.loop import Training
+
+_STRETCH_SECONDS = 4.0  # how soon progress shows, and an order to close is heard
+
+
+class Depot(Protocol):
+    """The worker's side of the store."""
+
+    def get(self, name: str) -> bytes | None: ...
+
+    def put(self, name: str, content: bytes) -> None:
+        """May return before the content is stored."""
+
+    def flush(self) -> list[str]:
+        """Waits for the puts so far, and gives their names."""
+
+    def advice(self) -> Advice: ...
+
+
+class Worker:
+    """Outlives its jobs, and keeps between them only what no result depends on."""
+
+    def __init__(self, workload: Workload, depot: Depot) -> None:
+        self._workload, self._depot = workload, depot
+        self._hardware = Hardware.detect(workload.precision)
+        self._training: Training | None = None
+
+    @cached_property
+    def _validation(self) -> Validation:
+        questions = self._workload.questions
+        taught_to_abstain = not all(each.answers for each in questions["train"])
+        return Validation(questions["validation"], self._workload.breakdown_by, taught_to_abstain)
+
+    def take(self, job: Job) -> None:
+        self._job, self._training = job, None
+        self._evaluations = list(job.trial.evaluations)
+        self._saved_at = time.monotonic()
+
+    def work(self) -> Report:
+        """Train to the next evaluation or fork, or for a few seconds. A fault ends the trial, not the worker."""
+        began = time.monotonic()
+        try:
+            report = self._stretch()
+        except Exception as error:
+            logging.exception("Trial %d", self._job.trial.number)
+            diverged = isinstance(error, DivergedError)
+            reason = str(error) if diverged else "".join(traceback.format_exception_only(error)).strip()[:500]
+            step, self._training = self._training.step if self._training else 0, None
+            report = Report(step, 0, 0, [], status="diverged" if diverged else "failed", reason=reason)
+        return replace(report, seconds=time.monotonic() - began)
+
+    def _stretch(self) -> Report:
+        job, course = self._job, self._job.trial.course
+        training = self._training = self._training or self._resume()
+        first, due = training.step, list(job.evaluations)[len(self._evaluations)]
+        if first < due:
+            if first in job.evaluations:
+                training.reset_metrics()
+            training.advance(min(step for step in (*job.evaluations, *job.forks) if step > first), _STRETCH_SECONDS)
+        step, advice = training.step, self._depot.advice()
+        overdue = time.monotonic() - self._saved_at >= job.save_every
+        if step < course.steps and (step in job.forks or overdue or advice.closing):
+            self._depot.put(item(course.key(step), STATE), training.state())
+            self._saved_at = time.monotonic()
+        evaluation = self._evaluate(training, advice.bar) if step == due else None
+        return Report(step, step - first, 0, self._depot.flush(), evaluation, paused=advice.closing)
+
+    def _resume(self) -> Training:
+        training = self._workload.training(self._job.trial.settings, self._hardware)
+        if self._job.start and (state := self._depot.get(self._job.start)):
+            training.restore(state)
+        return training
+
+    def _evaluate(self, training: Training, bar: float) -> Evaluation:
+        job, trial, step = self._job, self._job.trial, training.step
+        decoder = read(training.reader, self._workload.windows(trial.settings, "validation"), self._hardware)
+        outcomes = [self._validation.judge(decoder, pick(Decoding, each)) for each in trial.decodings]
+        evaluation = Evaluation(
+            job.evaluations[step],
+            step,
+            training.questions_seen(),
+            time.time(),
+            training.metrics() if step else {},
+            [each.metrics for each in outcomes],
+            [each.threshold for each in outcomes],
+        )
+        predictions = {"characters": np.stack([each.characters for each in outcomes])}
+        self._depot.put(item(trial.scored_as(step), PREDICTIONS), safetensors.numpy.save(predictions))
+        if step and any(self._is_new_best(evaluation, row, bar) for row in range(len(outcomes))):
+            self._depot.put(item(trial.course.key(step), WEIGHTS), safetensors.torch.save(training.reader.learnt()))
+        self._evaluations.append(evaluation)
+        return evaluation
+
+    def _is_new_best(self, evaluation: Evaluation, row: int, bar: float) -> bool:
+        now, *before = (merit(self._job.objective, each, row) for each in (evaluation, *self._evaluations))
+        return now >= bar and all(now > each for each in before)

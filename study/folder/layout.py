@@ -1,0 +1,65 @@
+"""Where things lie in a study's folder, and how they are written. Nothing in it names its own path."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from trainables.errors import InputError
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.shown = path  # as the user typed it
+        self.root = root = path.resolve()
+        self.lock = root / "study.lock.yaml"
+        self.results = root / "results.csv"
+        self.best = root / "best"
+        self.mlflow = root / "mlflow.db"
+        self.artifacts = root / "artifacts"
+        self.ledger = root / "ledger.db"
+        self.store = root / "store"
+        self.log = root / "study.log"
+        self._claim = root / ".claim"
+
+    def require_study(self) -> None:
+        if not self.lock.is_file():
+            raise InputError(f"{self.shown} is not a study's folder: it has no {self.lock.name}. They lie in studies/.")
+
+    def require_free(self) -> None:
+        """A new study takes only a folder that holds nothing else."""
+        used = self.root.exists() and not (self.root.is_dir() and all(p.name[0] == "." for p in self.root.iterdir()))
+        if used and not self.lock.is_file():
+            raise InputError(f"{self.shown} holds other files, which a study never overwrites. Choose another --out.")
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """For the one process that may write here. The system ends the claim if that process dies."""
+        try:
+            self.root.mkdir(parents=True, exist_ok=True)
+            claim = FileLock(self._claim).acquire(timeout=1)
+        except Timeout:
+            raise InputError(f"Another run is using {self.shown}. Follow it with: study status {self.shown}") from None
+        except OSError as error:
+            raise InputError(f"Cannot write to {self.shown}: {error.strerror}. Choose another --out.") from None
+        with claim:
+            yield
+
+    def in_use(self) -> bool:
+        try:
+            with FileLock(self._claim, timeout=0):
+                return False
+        except OSError as error:  # a folder that cannot be written to has no run either
+            return isinstance(error, Timeout)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Readers, and a run after a crash, find the old content or the new and never a part."""
+    partial = path.with_name(f".{path.name}.partial")
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    partial.replace(path)

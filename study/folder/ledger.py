@@ -1,0 +1,128 @@
+"""The truth about a study: every trial's settings, scores and end. All else is rebuilt from it."""
+
+import json
+import sqlite3
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from trainables.settings import Settings, digest
+from trainables.training.course import Course
+
+Status = Literal["running", "completed", "stopped", "diverged", "failed"]
+Metrics = dict[str, float]
+
+_TABLES = """
+CREATE TABLE IF NOT EXISTS trials (number INTEGER PRIMARY KEY, record TEXT);
+CREATE TABLE IF NOT EXISTS evaluations (trial INTEGER, step INTEGER, record TEXT, PRIMARY KEY (trial, step));
+CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, record TEXT);
+"""
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    number: int
+    step: int
+    questions: int  # seen in training so far
+    time: float
+    training: Metrics
+    scores: list[Metrics]  # for each of the trial's decodings
+    thresholds: list[float | None]  # likewise
+
+
+@dataclass(frozen=True)
+class Trial:
+    settings: Settings  # those that have an effect, but for decoding
+    decodings: list[Settings]  # a row each
+    course: Course
+    number: int = 0
+    status: Status = "running"  # which includes waiting to run
+    reason: str = ""
+    step: int = 0
+    trained_steps: int = 0  # by this trial itself, rather than shared
+    seconds: float = 0.0
+    evaluations: tuple[Evaluation, ...] = ()
+
+    @property
+    def untrained(self) -> bool:
+        return not self.course.steps
+
+    @property
+    def progress(self) -> float:
+        return self.step / self.course.steps if self.course.steps else float(self.status == "completed")
+
+    @property
+    def identity(self) -> str:
+        return digest(self.settings)
+
+    @property
+    def configuration(self) -> str:
+        """The same for trials that differ only in their seed."""
+        return self.course.contender(self.course.steps)
+
+    def scored_as(self, step: int) -> str:
+        """Names the scores and predictions at a step: they follow from the state and the decodings."""
+        return f"{self.course.key(step)}-{digest(self.decodings)[:8]}"
+
+
+@dataclass(frozen=True)
+class Facts:
+    """About the study as a whole."""
+
+    name: str = ""
+    objective: str = "f1"
+    varying: list[str] = field(default_factory=list)
+    planned: int = 0  # trials, untrained ones included
+    seconds: float = 0.0  # these two count across resumes
+    gpu_seconds: float = 0.0
+    test_scores: dict[str, Metrics] = field(default_factory=dict)  # by `Row.model_key`
+
+
+class Ledger:
+    """Records are immutable and replaced whole, so other threads can read them while the driver writes."""
+
+    def __init__(self, path: Path) -> None:
+        self._database = database = sqlite3.connect(path, timeout=30)
+        database.executescript(_TABLES)
+        with database:
+            database.execute("BEGIN")  # one consistent view, also while a run writes
+            evaluations: dict[int, list[Evaluation]] = {}
+            for number, record in database.execute("SELECT trial, record FROM evaluations ORDER BY step"):
+                evaluations.setdefault(number, []).append(Evaluation(**json.loads(record)))
+            records = [
+                json.loads(record) for (record,) in database.execute("SELECT record FROM trials ORDER BY number")
+            ]
+            self.facts = Facts(**{name: json.loads(value) for name, value in database.execute("SELECT * FROM facts")})
+        self.trials = [
+            Trial(
+                **each | {"course": Course(**each["course"]), "evaluations": tuple(evaluations.get(each["number"], ()))}
+            )
+            for each in records
+        ]
+
+    def add(self, trials: list[Trial]) -> list[Trial]:
+        """Numbers the trials and records them, all or none."""
+        numbered = [replace(trial, number=number) for number, trial in enumerate(trials, start=len(self.trials))]
+        with self._database:
+            for trial in numbered:
+                self._write(trial, trial.evaluations)
+        self.trials += numbered
+        return numbered
+
+    def update(self, trial: Trial) -> None:
+        with self._database:
+            self._write(trial, trial.evaluations[len(self.trials[trial.number].evaluations) :])
+        self.trials[trial.number] = trial
+
+    def note(self, **facts: Any) -> None:
+        with self._database:
+            self._database.executemany(
+                "REPLACE INTO facts VALUES (?, ?)", [(k, json.dumps(v)) for k, v in facts.items()]
+            )
+        self.facts = replace(self.facts, **facts)
+
+    def _write(self, trial: Trial, new: tuple[Evaluation, ...]) -> None:
+        record = json.dumps(asdict(replace(trial, evaluations=())))
+        self._database.execute("REPLACE INTO trials VALUES (?, ?)", (trial.number, record))
+        rows = [(trial.number, each.step, json.dumps(vars(each))) for each in new]
+        self._database.executemany("INSERT INTO evaluations VALUES (?, ?, ?)", rows)

@@ -1,0 +1,41 @@
+"""study.lock.yaml: the study as resolved, which a resume follows and may only extend."""
+
+import io
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
+
+from ruamel.yaml import YAML, YAMLError
+
+from study.folder.layout import Folder, write_whole
+from trainables.errors import InputError
+
+FOLDER_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Lock:
+    format: int
+    id: str  # tells this study from others of its name
+    training_version: int
+    precision: Literal["float32", "bfloat16"]
+    fingerprints: dict[str, str]  # of each part of the data
+    revisions: dict[str, str]  # of each model
+    defaults: dict[str, dict[str, Any]]  # for each model, of the settings that the space leaves out
+    study: dict[str, Any]
+
+    @classmethod
+    def read(cls, folder: Folder) -> Self:
+        folder.require_study()
+        try:
+            written = YAML(typ="safe", pure=True).load(folder.lock)
+            if written["format"] > FOLDER_FORMAT:
+                raise InputError(f"{folder.shown} has format {written['format']}. Upgrade qa-study to open it.")
+            return cls(**written)
+        except (YAMLError, KeyError, TypeError) as error:
+            raise InputError(f"{folder.lock} is damaged ({error}). Restore it from a copy.") from None
+
+    def write(self, folder: Folder) -> None:
+        yaml, text = YAML(), io.BytesIO()
+        text.write(b"# Written by `study run`. To change the study, edit its own file.\n")
+        yaml.dump(asdict(self), text)
+        write_whole(folder.lock, text.getvalue())

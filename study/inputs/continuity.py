@@ -1,0 +1,70 @@
+"""Whether a study may go on in a folder: it may grow, but two experiments never mix."""
+
+import uuid
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from search_spaces.domains import DECODING
+from search_spaces.schema import Study
+from search_spaces.space import Space
+from study.folder.layout import Folder
+from study.folder.lock import FOLDER_FORMAT, Lock
+from study.inputs.preparation import Preparation
+from trainables.errors import InputError
+from trainables.training.recipe import DEFAULTS, TRAINING_VERSION
+
+_RULES_OF_THE_SEARCH = "evaluations", "objective", "grace", "reduction", "stops_early"
+
+
+def lock_for(prepared: Preparation, folder: Folder, before: Lock | None) -> Lock:
+    study, models = prepared.file.study, prepared.workload.models
+    defaults = {name: DEFAULTS | prepared.defaults({"model": name}) for name in models}
+    written = study.model_dump()
+    written["tracking"]["uri"] = study.tracking.uri and without_password(study.tracking.uri)
+    lock = Lock(
+        FOLDER_FORMAT,
+        before.id if before else uuid.uuid4().hex,
+        TRAINING_VERSION,
+        prepared.hardware.precision,
+        prepared.fingerprints,
+        {name: model.revision for name, model in models.items()},
+        {name: {k: v for k, v in each.items() if k not in study.space} for name, each in defaults.items()},
+        written,
+    )
+    if before and (change := next(_changes(before, lock), None)):
+        raise InputError(
+            f"{folder.shown} holds a study that this one does not extend: {change}. "
+            f"Undo that to resume it (see {folder.shown / folder.lock.name}), or start a new one with --out."
+        )
+    return lock
+
+
+def without_password(uri: str) -> str:
+    password = urlsplit(uri).password
+    return uri.replace(f":{password}@", ":***@") if password else uri
+
+
+def _changes(before: Lock, after: Lock) -> Iterator[str]:
+    old, new = Study.model_validate(before.study), Study.model_validate(after.study)
+    old_space, new_space = Space(old.space), Space(new.space)
+    if departure := new_space.departure_from(old_space):
+        yield departure
+    for part in ("train", "validation", "test"):
+        # A test set may be added, since it chooses nothing.
+        if part in before.fingerprints and before.fingerprints[part] != after.fingerprints.get(part):
+            yield f"the questions of data.{part} have changed"
+    for name, revision in before.revisions.items():
+        if after.revisions[name] != revision:
+            yield f"the files of model {name} have changed"
+    for name in DECODING:
+        if old_space.values(name) != new_space.values(name):
+            yield f"space.{name} has other choices, which finished trials have not scored"
+    compared = {
+        "data.breakdown_by": (old.data.breakdown_by, new.data.breakdown_by),
+        "the precision": (before.precision, after.precision),
+        "the version of the training code": (before.training_version, after.training_version),
+    }
+    for rule in _RULES_OF_THE_SEARCH:
+        key = "early_stopping" if rule == "stops_early" else rule
+        compared[f"search.{key}"] = getattr(old.search, rule), getattr(new.search, rule)
+    yield from (f"{name} was {was} and is now {now}" for name, (was, now) in compared.items() if was != now)

@@ -1,0 +1,97 @@
+"""The training, validation and test questions of a study."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from search_spaces.loading import blame
+from search_spaces.schema import Data
+from study.inputs.sources import load_source
+from trainables.data.questions import Question
+from trainables.errors import InputError, nearest
+from trainables.scoring.breakdowns import GROUPS
+
+_ENOUGH_ARTICLES = 10
+
+
+@dataclass(frozen=True)
+class Splits:
+    train: list[Question]
+    validation: list[Question]
+    test: list[Question]
+    notes: list[str]
+
+
+def load_splits(data: Data, base: Path) -> Splits:
+    parts: dict[str, list[Question]] = {"test": []}
+    notes = []
+    for part in ("train", "validation", "test"):
+        if source := getattr(data, part):
+            with blame(f"data.{part}"):
+                corpus = load_source(source, base, part)
+            parts[part] = corpus.questions
+            notes += corpus.notes()
+    if shares := data.shares():
+        parts |= hold_out(parts["train"], shares, data.split.by, data.seed)
+    parts["train"] = [each for each in parts["train"] if each.usable]
+    if not any(each.answers for each in parts["train"]):
+        raise InputError("data.train: no training question has an answer in its passage, so there is nothing to learn.")
+    for part, questions in parts.items():
+        if (limit := getattr(data.limit, part)) and limit < len(questions):
+            parts[part] = [
+                questions[at] for at in sorted(random.Random(data.seed).sample(range(len(questions)), limit))
+            ]
+    for column in data.breakdown_by:
+        if column not in GROUPS:
+            _require(column, parts["validation"], "data.breakdown_by")
+    return Splits(**parts, notes=notes)
+
+
+def hold_out(questions: Sequence[Question], shares: dict[str, float], by: str, seed: int) -> dict[str, list[Question]]:
+    """Takes whole articles, or else whole passages, until each part is as near its share of the questions as can be."""
+    if by not in ("title", "context", "passage"):
+        _require(by, questions, "data.split.by")
+    groups = _groups(questions, by)
+    if by == "title" and len(groups) < _ENOUGH_ARTICLES:
+        groups = _groups(questions, "context")
+    if len(groups) <= len(shares):
+        raise InputError(
+            f"data.split: {len(groups)} passages or values of '{by}' cannot be split {len(shares) + 1} ways. "
+            "Add data, or give data.validation."
+        )
+    random.Random(seed).shuffle(groups)
+    parts = {}
+    for done, (part, share) in enumerate(shares.items()):
+        wanted, spare = share * len(questions), len(groups) - (len(shares) - done)
+        taken: list[list[int]] = []
+        left, size = [], 0
+        for group in groups:
+            if len(taken) < spare and size + len(group) / 2 <= wanted:
+                taken.append(group)
+                size += len(group)
+            else:
+                left.append(group)
+        parts[part] = taken or [left.pop(left.index(min(left, key=len)))]
+        groups = left
+    parts["train"] = groups
+    return {part: [questions[at] for at in sorted(at for g in held for at in g)] for part, held in parts.items()}
+
+
+def _groups(questions: Sequence[Question], by: str) -> list[list[int]]:
+    """A passage goes with the first value that it is seen with, so that it never lands on two sides."""
+    home: dict[str, str] = {}
+    groups: dict[str, list[int]] = {}
+    for at, each in enumerate(questions):
+        value = each.columns.get(by)
+        groups.setdefault(
+            home.setdefault(each.context, each.context if value in (None, "") else str(value)), []
+        ).append(at)
+    return list(groups.values())
+
+
+def _require(column: str, questions: Sequence[Question], place: str) -> None:
+    columns = dict.fromkeys(name for each in questions for name in each.columns)
+    if column not in columns:
+        way_out = nearest(column, columns) if columns else "It has none beyond question, context and answers."
+        raise InputError(f"{place}: the data has no column '{column}'. {way_out}")

@@ -1,0 +1,38 @@
+"""All that a worker needs for any trial of a study. It travels once, through Ray's object store."""
+
+from dataclasses import dataclass, field
+
+from trainables.data.questions import Question
+from trainables.data.tokens import Tokens
+from trainables.data.windows import Windowing, Windows
+from trainables.hardware import Hardware, Precision
+from trainables.readers.pretrained import Pretrained
+from trainables.settings import Settings, pick
+from trainables.training.loop import Training
+
+
+@dataclass(frozen=True)
+class Workload:
+    questions: dict[str, list[Question]]  # of "train" and "validation"
+    models: dict[str, Pretrained]  # by the name that the study file uses
+    tokens: dict[str, dict[str, Tokens]]  # by model, then part; models with one tokenizer share theirs
+    breakdown_by: list[str]
+    precision: Precision
+    _windows: dict[str, tuple[object, Windows]] = field(default_factory=dict)
+
+    def model(self, settings: Settings) -> Pretrained:
+        return self.models[str(settings["model"])]
+
+    def training(self, settings: Settings, hardware: Hardware) -> Training:
+        # An untrained row has no settings for training, and takes no step that would use these.
+        settings = {"dropout": 0.0, "learning_rate": 0.0} | settings
+        return Training(
+            settings, self.model(settings), self.questions["train"], self.windows(settings, "train"), hardware
+        )
+
+    def windows(self, settings: Settings, part: str) -> Windows:
+        """The last ones cut are kept, since most trials ask for the same."""
+        model, windowing = str(settings["model"]), pick(Windowing, settings)
+        if part not in self._windows or self._windows[part][0] != (model, windowing):
+            self._windows[part] = (model, windowing), Windows(self.tokens[model][part], windowing)
+        return self._windows[part][1]

@@ -1,0 +1,37 @@
+"""What the planner and a worker tell each other."""
+
+from dataclasses import dataclass
+
+from study.folder.ledger import Evaluation, Status, Trial
+
+
+@dataclass(frozen=True)
+class Job:
+    trial: Trial  # with the evaluations that are known, and need no repeating
+    start: str | None  # the stored state to go on from
+    forks: list[int]  # steps at which to store the state for other trials
+    evaluations: dict[int, int]  # step to number
+    objective: str
+    save_every: float  # seconds
+
+
+@dataclass(frozen=True)
+class Advice:
+    """The planner's latest word to all workers."""
+
+    bar: float = float("-inf")  # the merit below which weights are not worth storing
+    closing: bool = False  # the run is ending: store the state
+
+
+@dataclass(frozen=True)
+class Report:
+    """Of one stretch of a job."""
+
+    step: int
+    trained_steps: int
+    seconds: float
+    stored: list[str]
+    evaluation: Evaluation | None = None
+    status: Status = "running"  # or diverged, or failed
+    reason: str = ""
+    paused: bool = False  # the state is stored, and the job can end

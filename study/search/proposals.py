@@ -1,0 +1,128 @@
+"""What to try next. Optuna chooses, on a study in memory that is rebuilt from the ledger."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.samplers import RandomSampler, TPESampler
+from optuna.trial import TrialState
+
+from search_spaces.domains import Axis, Choice, Range
+from search_spaces.schema import Search
+from search_spaces.space import Configuration, Space
+from study.folder.ledger import Trial
+from study.search.objective import best_merit
+from trainables.training.recipe import DEFAULTS
+
+Resolve = Callable[[Configuration], list[Trial]]
+_ASKS_OF_THE_SAMPLER, _ASKS_AT_RANDOM = 8, 64  # for something new, before turning to the next way
+
+optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+class Proposer:
+    """Never proposes a trial twice. An extended space has other distributions, which is why Optuna is rebuilt."""
+
+    def __init__(self, space: Space, search: Search, resolve: Resolve, trials: Sequence[Trial]) -> None:
+        self._space, self._search, self._resolve = space, search, resolve
+        self._seen = {trial.identity for trial in trials}
+        self._left = (search.budget or math.inf) - sum(not trial.untrained for trial in trials)
+        seed = search.seed + len(trials) * 7919  # a resume does not draw the same numbers again
+        warm_up = min(10, max(4, (search.budget or 0) // 3))
+        tpe = TPESampler(seed=seed, n_startup_trials=warm_up, constant_liar=True)
+        self.optuna = optuna.create_study(
+            direction="maximize", sampler=tpe if search.method == "tpe" else RandomSampler(seed)
+        )
+        self._random = optuna.create_study(sampler=RandomSampler(seed + 1))
+        self._open: dict[str, optuna.Trial] = {}
+        # New seeds for the configurations that were tried come first.
+        self._owed = iter([self._locate(trial)[0] for trial in trials if not trial.untrained])
+        self._grid = space.grid()
+        for trial in trials:
+            self.observe(trial)
+
+    @property
+    def spent(self) -> bool:
+        return self._left <= 0
+
+    def propose(self) -> list[Trial]:
+        """A new configuration with all its seeds, or nothing once the space or the budget is used up."""
+        for configuration in () if self.spent else self._candidates():
+            fresh = [each for each in self._resolve(configuration) if each.identity not in self._seen]
+            if len(fresh) > self._left:
+                break
+            if fresh:
+                self._seen.update(each.identity for each in fresh)
+                self._left -= len(fresh)
+                return fresh
+        self._left = 0
+        return []
+
+    def observe(self, trial: Trial) -> None:
+        """Tells Optuna that a trial has begun, which keeps TPE away from it, or how it ended."""
+        if trial.untrained:
+            return
+        if trial.identity not in self._open:
+            _, parameters, distributions = self._locate(trial)
+            self.optuna.enqueue_trial(parameters)
+            self._open[trial.identity] = self.optuna.ask(distributions)
+        if trial.status == "running":
+            return
+        told = self._open.pop(trial.identity)
+        merits = {each.number: best_merit(self._search.objective, each) for each in trial.evaluations}
+        if trial.status == "completed":
+            self.optuna.tell(told, max(merits.values()))
+        elif trial.status == "failed":
+            self.optuna.tell(told, state=TrialState.FAIL)
+        else:
+            # TPE ignores a failed trial, but should shun one that diverged: pruned with no score is the worst.
+            for number, merit in merits.items() if trial.status == "stopped" else ():
+                told.report(merit, number)
+            self.optuna.tell(told, state=TrialState.PRUNED)
+
+    def _candidates(self) -> Iterator[Configuration]:
+        yield from self._owed
+        if self._search.method != "grid":
+            for study, asks in ((self.optuna, _ASKS_OF_THE_SAMPLER), (self._random, _ASKS_AT_RANDOM)):
+                for _ in range(asks):
+                    yield self._sample(study)
+        if not any(axis.continuous for _, axis in self._space.all_axes()):
+            yield from iter(lambda: next(self._grid, None), None)  # wrapped, so that leaving this does not close it
+
+    def _sample(self, study: optuna.Study) -> Configuration:
+        """Define-by-run, so that a setting is drawn only under the choices where it has an effect."""
+        draft = study.ask()
+
+        def draw(_: str, axis: Axis) -> Iterable[Choice]:
+            if not isinstance(span := axis.domain, Range):
+                value: Any = draft.suggest_categorical(axis.place, [choice.value for choice in span])
+            elif span.whole:
+                value = draft.suggest_int(axis.place, int(span.low), int(span.high), log=span.log)
+            else:
+                value = draft.suggest_float(axis.place, span.low, span.high, log=span.log)
+            return filter(None, [axis.find(value)])
+
+        configuration = next(self._space.configurations(draw))
+        study.tell(draft, state=TrialState.FAIL)  # only a draft: `observe` records the trials that come of it
+        return configuration
+
+    def _locate(self, trial: Trial) -> tuple[Configuration, dict[str, Any], dict[str, BaseDistribution]]:
+        """The trial's place in the present space, with the parameters and distributions that lead there."""
+        parameters, distributions = {}, {}
+
+        def follow(name: str, axis: Axis) -> Iterable[Choice]:
+            choice = axis.find((DEFAULTS | trial.settings).get(name, "")) or axis.listed[0]
+            parameters[axis.place], distributions[axis.place] = choice.value, _distribution(axis)
+            return [choice]
+
+        return next(self._space.configurations(follow)), parameters, distributions
+
+
+def _distribution(axis: Axis) -> BaseDistribution:
+    if not isinstance(span := axis.domain, Range):
+        return CategoricalDistribution([choice.value for choice in span])
+    if span.whole:
+        return IntDistribution(int(span.low), int(span.high), log=span.log)
+    return FloatDistribution(span.low, span.high, log=span.log)

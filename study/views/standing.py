@@ -1,0 +1,60 @@
+"""The study at one moment, as every view shows it."""
+
+from dataclasses import dataclass
+from typing import Self
+
+from study.folder.ledger import Facts, Ledger, Metrics, Trial
+from study.search.ranking import Row, rank
+
+
+@dataclass(frozen=True)
+class Standing:
+    facts: Facts
+    trials: list[Trial]
+    rows: list[Row]  # best first
+    live: bool  # whether a run is at work on it
+
+    @classmethod
+    def of(cls, ledger: Ledger, live: bool) -> Self:
+        facts, trials = ledger.facts, list(ledger.trials)
+        return cls(facts, trials, rank(trials, facts.objective), live)
+
+    @property
+    def winner(self) -> Row | None:
+        return self.rows[0] if self.rows and self.rows[0].eligible else None
+
+    @property
+    def best_untrained(self) -> Row | None:
+        return next((row for row in self.rows if row.eligible and row.trial.untrained), None)
+
+    @property
+    def ended(self) -> int:
+        return sum(trial.status != "running" for trial in self.trials)
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1. Untrained trials take next to no time, so they do not count."""
+        trained = [trial for trial in self.trials if not trial.untrained]
+        done = sum(trial.progress if trial.status == "running" else 1 for trial in trained)
+        planned = self.facts.planned - (len(self.trials) - len(trained))
+        return min(done / planned, 1) if planned > 0 else self.ended / max(len(self.trials), 1)
+
+    def status(self, trial: Trial) -> tuple[str, str]:
+        """With its reason. Nothing runs once the run has ended."""
+        if trial.status == "running" and not self.live:
+            return "stopped", "the run ended first; running the study again resumes it"
+        return trial.status, trial.reason
+
+    def test_scores(self, row: Row) -> Metrics:
+        return self.facts.test_scores.get(row.model_key, {})
+
+    def name(self, row: Row) -> str:
+        """By the settings that vary."""
+        shown = {name: row.settings[name] for name in self.facts.varying if name in row.settings}
+        parts = [short(value) if name == "model" else f"{name}={short(value)}" for name, value in shown.items()]
+        return " ".join(["untrained"] * row.trial.untrained + parts) or short(row.settings["model"])
+
+
+def short(value: object) -> str:
+    """A number to three digits, and a model without its owner or folder."""
+    return f"{value:.3g}" if isinstance(value, float) else str(value).rstrip("/").rpartition("/")[2]

@@ -1,0 +1,143 @@
+"""Progress, the leaderboard and the closing summary."""
+
+import shlex
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from study.folder.layout import Folder
+from study.folder.ledger import Ledger, Metrics
+from study.folder.lock import Lock
+from study.search.ranking import Row
+from study.views.console import out, say, warn
+from study.views.standing import Standing, short
+from study.views.text import printable
+
+_LEADERS = 10
+_QUIET_SECONDS = 30
+_HEADINGS = {"gamma": "γ", "max_answer_length": "MAL", "learning_rate": "rate", "rl_estimator": "estimator"}
+
+
+def clock(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes // 60}h {minutes % 60:02}m" if minutes >= 60 else f"{minutes}m {rest:02}s"
+
+
+def progress_line(standing: Standing) -> str:
+    facts, done = standing.facts, standing.progress
+    parts = [f"{standing.ended} of {facts.planned} trials ended", f"{done:.0%}", f"{clock(facts.seconds)} spent"]
+    left = (1 - done) / done if 0.02 < done < 1 else None
+    if left:
+        parts.append(f"about {clock(facts.seconds * left)} left")
+    if hours := facts.gpu_seconds / 3600:
+        parts.append(f"{hours:.2f} GPU-hours" + (f", about {hours * left:.2f} left" if left else ""))
+    return " · ".join(parts)
+
+
+def leaderboard(standing: Standing) -> Table:
+    """The leading rows, and the best untrained one wherever it stands."""
+    shown = [row for at, row in enumerate(standing.rows) if at < _LEADERS or row is standing.best_untrained]
+    scores = {"EM": "em", "F1": "f1"}
+    if any("f1/answerable/no" in row.scores for row in shown):  # abstaining alone can look good
+        scores["answerable F1"] = "f1/answerable/yes"
+    if standing.facts.objective not in scores.values():
+        scores[standing.facts.objective] = standing.facts.objective
+    averaged = any(row.mean_f1 is not None for row in shown)
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table.add_column("trial", justify="right")
+    for name in standing.facts.varying:
+        table.add_column(_HEADINGS.get(name, name), overflow="ellipsis", no_wrap=name != "model")
+    for heading in [*scores, *["mean F1"] * averaged]:
+        table.add_column(printable(heading).replace(" ", "\n"), justify="right", no_wrap=True)
+    table.add_column("status", no_wrap=True)
+    for row in shown:
+        settings = [printable(short(row.settings.get(name, ""))) for name in standing.facts.varying]
+        measured = row.best.training | row.scores if row.best else {}
+        values = [*(measured.get(name) for name in scores.values()), *[row.mean_f1] * averaged]
+        figures = ["" if value is None else f"{value:.2f}" for value in values]
+        table.add_row(str(row.trial.number), *settings, *figures, _state(standing, row))
+    return table
+
+
+def _state(standing: Standing, row: Row) -> str:
+    status = standing.status(row.trial)[0]
+    if status == "completed":
+        return "untrained" if row.trial.untrained else status
+    return f"{status} {row.trial.progress:.0%}"
+
+
+@contextmanager
+def following() -> Iterator[Callable[[Standing], None]]:
+    """A live board on a terminal; in a log, a line whenever a trial ends and now and then between."""
+    if out.is_terminal:
+        with Live(console=out, transient=True, auto_refresh=False) as live:
+            yield lambda standing: live.update(_board(standing), refresh=True)
+        return
+    last = (0, time.monotonic())
+
+    def log(standing: Standing) -> None:
+        nonlocal last
+        if standing.ended != last[0] or time.monotonic() - last[1] > _QUIET_SECONDS:
+            best = f" · best F1 {standing.winner.scores['f1']:.2f}" if standing.winner else ""
+            say(progress_line(standing) + best)
+            last = standing.ended, time.monotonic()
+
+    yield log
+
+
+def _board(standing: Standing) -> RenderableType:
+    return Group(ProgressBar(1, standing.progress, width=60), "", Text(progress_line(standing)), leaderboard(standing))
+
+
+def show_status(path: Path) -> None:
+    folder = Folder(path)
+    Lock.read(folder)
+    standing = Standing.of(Ledger(folder.ledger), live=folder.in_use())
+    state = "running" if standing.live else "finished" if standing.ended >= standing.facts.planned else "paused"
+    say(f"{standing.facts.name} is {state}.", "bold")
+    show_outcome(standing)
+
+
+def show_outcome(standing: Standing) -> None:
+    say(progress_line(standing))
+    out.print(leaderboard(standing))
+    troubles: dict[tuple[str, str], list[str]] = {}
+    for trial in standing.trials:
+        if trial.status in ("failed", "diverged"):
+            troubles.setdefault((trial.status, trial.reason), []).append(str(trial.number))
+    for (status, reason), numbers in troubles.items():
+        warn(f"Trial {', '.join(numbers)} {status}: {reason}")
+    if winner := standing.winner:
+        say(f"{'Leader' if standing.live else 'Winner'}: trial {winner.trial.number}, {standing.name(winner)}", "bold")
+        _show_scores(standing, winner)
+        if (untrained := standing.best_untrained) and untrained is not winner:
+            say(f"Before training: trial {untrained.trial.number}, {standing.name(untrained)}", "bold")
+            _show_scores(standing, untrained)
+
+
+def _show_scores(standing: Standing, row: Row) -> None:
+    say(f"  validation  {_scores(row.scores)}")
+    if tested := standing.test_scores(row):
+        say(f"  test        {_scores(tested)}")
+
+
+def _scores(scores: Metrics) -> str:
+    answerable = f"  answerable F1 {scores.get('f1/answerable/yes', 0):.2f}" if "f1/answerable/no" in scores else ""
+    return f"EM {scores['em']:.2f}  F1 {scores['f1']:.2f}{answerable}  ({scores['count']:,} questions)"
+
+
+def show_next_steps(folder: Folder, program: str) -> None:
+    study, best = shlex.quote(str(folder.shown)), shlex.quote(str(folder.shown / folder.best.name))
+    say(f"\nEvery row is in {folder.shown / folder.results.name}. Next:")
+    say(f"  {program} ui {study}")
+    say(f'  {program} predict --model {best} --question "..." --context "..."')
+    say(f"  {program} evaluate --model {best} --data FILE")

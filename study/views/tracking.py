@@ -1,0 +1,171 @@
+"""MLflow as a view of the ledger: one parent run, and one child run for each row.
+
+`sync` brings MLflow up to date from wherever it stands, so it can fail or be cut short at any point.
+"""
+
+import logging
+import os
+import re
+import shutil
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from study.folder.layout import Folder
+from study.folder.ledger import Metrics
+from study.folder.lock import Lock
+from study.search.ranking import Row
+from study.views.standing import Standing
+from trainables.settings import digest
+
+Point = tuple[str, float, float, int]  # name, value, time in seconds, step
+_RUN_STATUS = {"running": "RUNNING", "completed": "FINISHED", "stopped": "KILLED"}
+_STUDY, _ROW, _LOGGED, _VERSION = "study.id", "study.row", "study.logged_evaluations", "study.version"
+_PARENT = "parent"
+
+
+def local_uri(folder: Folder) -> str:
+    return "sqlite:///" + str(folder.mlflow).replace("%", "%25").replace("?", "%3F")
+
+
+def metric_name(name: str) -> str:
+    """MLflow takes few characters, and reads a name as a path. A changed name gets a hash, to stay distinct."""
+    safe = "/".join(part if part.strip(".") else "_" for part in re.sub(r"[^/\w.\- :]", "_", name)[:240].split("/"))
+    return name if safe == name else f"{safe[:240]}-{digest(name)[:6]}"
+
+
+@dataclass
+class _Run:
+    id: str
+    status: str
+    tags: dict[str, str]
+
+
+class Tracker:
+    def __init__(self, folder: Folder, lock: Lock, uri: str | None) -> None:
+        """Without `uri`, writes to the folder's own database."""
+        self._folder, self._lock, self._uri = folder, lock, uri
+        self._client: Any = None
+        self._runs: dict[str, _Run] = {}
+        self.experiment_id = ""
+        self.failure: str | None = None  # of the last sync
+
+    @property
+    def run_ids(self) -> dict[str, str]:
+        """By `Row.key`."""
+        return {key: run.id for key, run in self._runs.copy().items()}
+
+    def sync(self, standing: Standing) -> None:
+        try:
+            if self._client is None:
+                self._connect()
+            self._sync_parent(standing)
+            for row in sorted(standing.rows, key=lambda row: (row.trial.number, row.index)):
+                self._sync_row(row, standing)
+            self.failure = None
+        except Exception as error:  # whatever ails the server, the trials go on
+            logging.getLogger(__name__).warning("MLflow is behind", exc_info=True)
+            # A request that failed may still have taken effect, so the runs are looked up afresh.
+            self._client, self.failure = None, " ".join(str(error).split())[:200]
+
+    def attach_files(self) -> None:
+        """Gives the parent run the lock and the results. Files never go to another server."""
+        if not self._uri and _PARENT in self._runs:
+            artifacts = self._folder.artifacts / "runs" / self._runs[_PARENT].id / "artifacts"
+            artifacts.mkdir(parents=True, exist_ok=True)
+            for file in filter(os.path.exists, (self._folder.lock, self._folder.results)):
+                shutil.copy(file, artifacts)
+
+    def _connect(self) -> None:
+        # By default a dead server blocks for minutes, and a retried request could make a run twice.
+        os.environ.update(MLFLOW_HTTP_REQUEST_MAX_RETRIES="0", MLFLOW_HTTP_REQUEST_TIMEOUT="15")
+        os.environ.update(MLFLOW_CONFIGURE_LOGGING="false", MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
+        from mlflow import MlflowClient  # slow to import, so here on the tracking thread
+
+        client = MlflowClient(self._uri or local_uri(self._folder))
+        name = self._lock.study["tracking"]["experiment"] or self._lock.study["name"]
+        found = client.get_experiment_by_name(name)
+        # Located through the server, rather than by a path, so that a moved study keeps its artifacts.
+        location = None if self._uri else "mlflow-artifacts:/runs"
+        self.experiment_id = found.experiment_id if found else client.create_experiment(name, location)
+        runs, page = {}, None
+        while page is None or page.token:
+            page = client.search_runs(
+                [self.experiment_id], f"tags.`{_STUDY}` = '{self._lock.id}'", page_token=page.token if page else None
+            )
+            runs |= {run.data.tags[_ROW]: _Run(run.info.run_id, run.info.status, run.data.tags) for run in page}
+        self._client, self._runs = client, runs
+
+    def _sync_parent(self, standing: Standing) -> None:
+        winner, points = standing.winner, []
+        if winner and not standing.live:
+            scores = _headline(winner.scores) | _tested(standing.test_scores(winner))
+            points = [(name, value, time.time(), standing.ended) for name, value in scores.items()]
+        status = "RUNNING" if standing.live else "FINISHED" if winner else "FAILED"
+        tags = {"winner": standing.name(winner)} if winner else {}
+        params = {f"data.{part}": each for part, each in self._lock.fingerprints.items()}
+        version = digest(status, tags, [point[:2] for point in points])
+        run = self._run(_PARENT, standing.facts.name, {})
+        self._update(run, version, status, iter(points), params, tags)
+
+    def _sync_row(self, row: Row, standing: Standing) -> None:
+        run = self._run(row.key, standing.name(row), {"mlflow.parentRunId": self._runs[_PARENT].id})
+        (status, reason), tested = standing.status(row.trial), standing.test_scores(row)
+        tags = {"trial": str(row.trial.number), "status": status, "reason": reason}
+        tags[_LOGGED] = str(len(row.trial.evaluations))
+        points = _points(row, int(run.tags.get(_LOGGED, 0)), tested)
+        self._update(run, digest(tags, tested), _RUN_STATUS.get(status, "FAILED"), points, row.settings, tags)
+
+    def _run(self, key: str, name: str, tags: Mapping[str, str]) -> _Run:
+        if key not in self._runs:
+            own = {metric_name(tag): value for tag, value in self._lock.study["tracking"]["tags"].items()}
+            tags = {**own, **tags, _STUDY: self._lock.id, _ROW: key}
+            made = self._client.create_run(self.experiment_id, tags=tags, run_name=name[:250])
+            self._runs[key] = _Run(made.info.run_id, "RUNNING", {})
+        return self._runs[key]
+
+    def _update(
+        self,
+        run: _Run,
+        version: str,
+        status: str,
+        points: Iterator[Point],
+        params: Mapping[str, object],
+        tags: dict[str, str],
+    ) -> None:
+        from mlflow.entities import Metric, Param, RunTag
+
+        if run.tags.get(_VERSION) != version:
+            # A point carries the time of its evaluation, so MLflow drops it if it is sent again.
+            metrics = [Metric(metric_name(name), value, int(at * 1000), step) for name, value, at, step in points]
+            self._client.log_batch(run.id, metrics, [Param(k, str(v)) for k, v in params.items()], synchronous=True)
+            tags = tags | {_VERSION: version}  # after the points, since the tags say that those are there
+            self._client.log_batch(run.id, tags=[RunTag(*tag) for tag in tags.items()], synchronous=True)
+            run.tags = tags
+        if run.status != status:
+            if status == "RUNNING":
+                self._client.update_run(run.id, status)
+            else:
+                self._client.set_terminated(run.id, status)
+            run.status = status
+
+
+def _points(row: Row, logged: int, tested: Metrics) -> Iterator[Point]:
+    """Curves for each new evaluation. A run's table shows a metric's last step, and the best only moves later."""
+    for evaluation in row.trial.evaluations[logged:]:
+        scores = evaluation.scores[row.index]
+        metrics = evaluation.training | {name: scores[name] for name in ("em", "f1", "end_before_start")}
+        if evaluation is row.best:
+            metrics |= scores | _headline(scores)
+        yield from ((name, value, evaluation.time, evaluation.questions) for name, value in metrics.items())
+    if best := row.best:
+        yield from ((name, value, best.time, best.questions) for name, value in _tested(tested).items())
+
+
+def _headline(scores: Metrics) -> Metrics:
+    return {"best_em": scores["em"], "best_f1": scores["f1"]}
+
+
+def _tested(scores: Metrics) -> Metrics:
+    return {f"test/{name}": value for name, value in scores.items()}

@@ -1,0 +1,74 @@
+"""AdamW, its learning-rate schedule, and the length of a training."""
+
+import math
+from dataclasses import MISSING, dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor, nn
+
+from trainables.settings import setting
+
+_GRADIENT_NORM = 1.0
+_DECAYS = {
+    "linear": lambda done: 1 - done,
+    "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
+    "constant": lambda done: 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Optimisation:
+    learning_rate: float = setting(
+        MISSING, "The peak rate. Default: 5e-5 at a width of 768, higher in proportion below it, 2e-5 above.", gt=0
+    )
+    schedule: Literal["linear", "cosine", "constant"] = setting("linear", "How the rate falls to 0 after warm-up.")
+    warmup: float = setting(0.1, "The share of training over which the rate rises.", ge=0, le=1)
+    weight_decay: float = setting(0.01, "AdamW's decay of matrices; biases and norms have none.", ge=0)
+    batch_size: int = setting(32, "Windows in a step.", ge=1)
+    epochs: float = setting(2.0, "Passes over the training data. 0 scores the model as it is.", ge=0)
+    seed: int = setting(0, "Never searched: a list repeats every configuration, ranked by the mean.", ge=0, lt=2**32)
+
+    def steps_per_epoch(self, windows: int) -> int:
+        return math.ceil(windows / self.batch_size)
+
+    def steps(self, windows: int) -> int:
+        return math.ceil(round(self.epochs * self.steps_per_epoch(windows), 6))
+
+    def rate(self, step: int, steps: int) -> float:
+        rising = math.ceil(round(self.warmup * steps, 6))
+        if step < rising:
+            return self.learning_rate * (step + 1) / rising
+        return self.learning_rate * _DECAYS[self.schedule]((step - rising) / (steps - rising))
+
+
+class Optimiser:
+    """Steps a reader and its critic. A weight without a gradient is left alone: no decay and no momentum."""
+
+    def __init__(self, reader: nn.Module, critic: nn.Linear, weight_decay: float) -> None:
+        self._reader = [weight for weight in reader.parameters() if weight.requires_grad]
+        groups = [
+            {"params": [weight for weight in self._reader if weight.ndim > 1], "weight_decay": weight_decay},
+            {"params": [weight for weight in self._reader if weight.ndim <= 1]},
+            # The critic starts from nothing, so it cannot wait for a fine-tuning rate.
+            {"params": list(critic.parameters()), "lr": 0.3 / critic.in_features},
+        ]
+        self._adam = torch.optim.AdamW(groups, weight_decay=0, fused=True)
+
+    def step(self, rate: float) -> None:
+        for group in self._adam.param_groups[:2]:
+            group["lr"] = rate
+        nn.utils.clip_grad_norm_(self._reader, _GRADIENT_NORM, foreach=True)
+        self._adam.step()
+        self._adam.zero_grad()
+
+    def state(self) -> dict[str, Tensor]:
+        moments = self._adam.state_dict()["state"]
+        return {f"{index}.{name}": value for index, of_weight in moments.items() for name, value in of_weight.items()}
+
+    def restore(self, state: dict[str, Tensor]) -> None:
+        moments: dict[int, dict[str, Tensor]] = {}
+        for key, value in state.items():
+            index, name = key.split(".")
+            moments.setdefault(int(index), {})[name] = value
+        self._adam.load_state_dict(self._adam.state_dict() | {"state": moments})
