@@ -38,28 +38,38 @@ class Section(BaseModel):
 
 class Split(Section):
     validation: float | None = Field(
-        None, gt=0, lt=1, description="The share of `train` to validate on. Default: 0.15, without a validation file."
+        default=None,
+        gt=0,
+        lt=1,
+        description="The share of `train` to validate on. Default: 0.15, without a validation file.",
     )
     test: float | None = Field(
-        None, ge=0, lt=1, description="The share to test on. Default: 0.15, with neither a validation nor a test file."
+        default=None,
+        ge=0,
+        lt=1,
+        description="The share to test on. Default: 0.15, with neither a validation nor a test file.",
     )
-    by: str = Field("title", description="The column whose values stay on one side; without titles, the passage.")
+    by: str = Field(
+        default="title", description="The column whose values stay on one side; without titles, the passage."
+    )
 
 
 class Limit(Section):
-    train: Count | None = Field(None, description="Train on a seeded sample of this many questions.")
-    validation: Count | None = Field(None, description="The same for validation.")
-    test: Count | None = Field(None, description="The same for the test set.")
+    train: Count | None = Field(default=None, description="Train on a seeded sample of this many questions.")
+    validation: Count | None = Field(default=None, description="The same for validation.")
+    test: Count | None = Field(default=None, description="The same for the test set.")
 
 
 class Data(Section):
     train: str = Field(description="A file, a glob, or a Hugging Face data set (`NAME` or `NAME:SPLIT`).")
-    validation: str | None = Field(None, description="Chooses the winner.")
-    test: str | None = Field(None, description="Never used to choose. Without it the winner's score is optimistic.")
+    validation: str | None = Field(default=None, description="Chooses the winner.")
+    test: str | None = Field(
+        default=None, description="Never used to choose. Without it the winner's score is optimistic."
+    )
     split: Split = Split()
-    breakdown_by: Names = Field([], description="More columns to break the scores down by.")
+    breakdown_by: Names = Field(default=[], description="More columns to break the scores down by.")
     limit: Limit = Limit()
-    seed: Seed = Field(0, description="Of the split and the samples.")
+    seed: Seed = Field(default=0, description="Of the split and the samples.")
 
     @model_validator(mode="after")
     def _one_source_each(self) -> Self:
@@ -80,16 +90,20 @@ class Data(Section):
 
 
 class Search(Section):
-    method: Literal["tpe", "random", "grid"] = Field("tpe", description="How Optuna chooses.")
-    trials: Count | None = Field(None, description="Trainings, each seed counted. Default: 32, or the whole grid.")
-    early_stopping: Literal["asha", "none"] | None = Field(None, description="Default: `asha`, but `none` for a grid.")
-    evaluations: int = Field(8, ge=1, le=1000, description="For each trial, evenly spaced.")
-    grace: Count = Field(2, description="ASHA's first rung, in evaluations.")
-    reduction: int = Field(2, ge=2, description="One trial in this many passes a rung.")
-    objective: str = Field("f1", description="Any metric. Losses and `end_before_start` are minimised.")
-    time_limit: Duration | None = Field(None, description="Such as `6h`, counted across resumes.")
-    gpu_hours: float | None = Field(None, gt=0, description="A limit on GPU time, counted across resumes.")
-    seed: Seed = Field(0, description="Of the search.")
+    method: Literal["tpe", "random", "grid"] = Field(default="tpe", description="How Optuna chooses.")
+    trials: Count | None = Field(
+        default=None, description="Trainings, each seed counted. Default: 32, or the whole grid."
+    )
+    early_stopping: Literal["asha", "none"] | None = Field(
+        default=None, description="Default: `asha`, but `none` for a grid."
+    )
+    evaluations: int = Field(default=8, ge=1, le=1000, description="For each trial, evenly spaced.")
+    grace: Count = Field(default=2, description="ASHA's first rung, in evaluations.")
+    reduction: int = Field(default=2, ge=2, description="One trial in this many passes a rung.")
+    objective: str = Field(default="f1", description="Any metric. Losses and `end_before_start` are minimised.")
+    time_limit: Duration | None = Field(default=None, description="Such as `6h`, counted across resumes.")
+    gpu_hours: float | None = Field(default=None, gt=0, description="A limit on GPU time, counted across resumes.")
+    seed: Seed = Field(default=0, description="Of the search.")
 
     @property
     def budget(self) -> int | None:
@@ -101,20 +115,24 @@ class Search(Section):
 
 
 class Resources(Section):
-    cpus_per_trial: Count | None = Field(None, description="Default: the machine's, shared out among the trials.")
-    gpus_per_trial: float | None = Field(None, ge=0, le=1, description="Default: 1 if there are GPUs.")
-    precision: Precision | None = Field(None, description="Default: `bfloat16` where the hardware has it.")
+    cpus_per_trial: Count | None = Field(
+        default=None, description="Default: the machine's, shared out among the trials."
+    )
+    gpus_per_trial: float | None = Field(default=None, ge=0, le=1, description="Default: 1 if there are GPUs.")
+    precision: Precision | None = Field(default=None, description="Default: `bfloat16` where the hardware has it.")
 
 
 class Tracking(Section):
-    uri: str | None = Field(None, description="An MLflow server. Default: `MLFLOW_TRACKING_URI`, else `DIR/mlflow.db`.")
-    experiment: str | None = Field(None, min_length=1, max_length=250, description="Default: the study's name.")
-    tags: dict[str, str] = Field({}, description="Set on every run.")
+    uri: str | None = Field(
+        default=None, description="An MLflow server. Default: `MLFLOW_TRACKING_URI`, else `DIR/mlflow.db`."
+    )
+    experiment: str | None = Field(default=None, min_length=1, max_length=250, description="Default: the study's name.")
+    tags: dict[str, str] = Field(default={}, description="Set on every run.")
 
 
 class Storage(Section):
-    keep: Count = Field(8, description="The weights of this many of the best trials are kept.")
-    save_every: Duration = Field("5m", description="The most training that a crash can cost a trial.")
+    keep: Count = Field(default=8, description="The weights of this many of the best trials are kept.")
+    save_every: Duration = Field(default="5m", description="The most training that a crash can cost a trial.")
 
 
 class Study(Section):

@@ -36,9 +36,8 @@ def run_study(name: str, out: Path | None, overrides: Sequence[str]) -> int:
 
     prepared = Preparation(file, Lock.read(folder) if resuming else None)
     splits = prepared.splits
-    say(
-        f"Questions: {len(splits.train):,} to train, {len(splits.validation):,} to validate, {len(splits.test):,} to test"
-    )
+    sizes = len(splits.train), len(splits.validation), len(splits.test)
+    say("Questions: {:,} to train, {:,} to validate, {:,} to test".format(*sizes))
     for note in prepared.notes:
         warn(note)
 
@@ -63,11 +62,7 @@ def run_study(name: str, out: Path | None, overrides: Sequence[str]) -> int:
         return 128 + session.signal
     if standing.ended < standing.facts.planned:
         say(f"The study has reached {session.limit_reached()}. Raise it to go on.")
-    if (
-        not standing.winner
-        or (all(t.status in ("failed", "diverged") for t in standing.trials if not t.untrained)
-        and any(not t.untrained for t in standing.trials))
-    ):
+    if standing.fruitless:
         warn(f"Nothing could be trained. More is in {folder.shown / folder.log.name}.")
         return 1
     if not splits.test:
@@ -103,6 +98,7 @@ def _log_to(path: Path) -> None:
     for name in ("", "ray", "ray.tune"):
         logging.getLogger(name).handlers = [handler]
     logging.getLogger("ray.tune").propagate = False
+    logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)  # it misses Tune's own result files, which are off
     logging.captureWarnings(True)
 
 

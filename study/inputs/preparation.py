@@ -42,7 +42,7 @@ class Preparation:
             by_tokenizer: dict[str, dict[str, Tokens]] = {}
             tokens = {}
             for name, model in models.items():
-                tokenizer = model.tokenizer.backend_tokenizer
+                tokenizer = model.bare_tokenizer
                 if (same := tokenizer.to_str()) not in by_tokenizer:
                     by_tokenizer[same] = {part: tokenise(each, tokenizer) for part, each in parts.items()}
                 tokens[name] = by_tokenizer[same]
@@ -114,7 +114,7 @@ class Preparation:
             settings = DEFAULTS | self.defaults(configuration.settings) | configuration.settings
             if int(settings["window"]) > model.longest_window:
                 raise InputError(
-                    f"window: {settings['window']} is too long for {name}. It reads {model.longest_window} tokens at most."
+                    f"window: {settings['window']} is too long for {name}. Set {model.longest_window} or less."
                 )
             load(name, pick(Tuning, settings | {"dropout": 0.0}))
             self.trials(configuration)

@@ -89,7 +89,8 @@ class Tracker:
         # Located through the server, rather than by a path, so that a moved study keeps its artifacts.
         location = None if self._uri else "mlflow-artifacts:/runs"
         self.experiment_id = found.experiment_id if found else client.create_experiment(name, location)
-        runs, page = {}, None
+        runs: dict[str, _Run] = {}
+        page = None
         while page is None or page.token:
             page = client.search_runs(
                 [self.experiment_id], f"tags.`{_STUDY}` = '{self._lock.id}'", page_token=page.token if page else None

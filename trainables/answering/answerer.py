@@ -64,5 +64,5 @@ class Answerer:
     def _read(self, questions: Sequence[Question], progress: Progress | None) -> Decoder:
         # bfloat16 only where it is native: emulated, it is far slower than float32.
         hardware = Hardware.detect("float32" if self.precision == "float32" else None)
-        tokens = tokenise(questions, self.reader.pretrained.tokenizer.backend_tokenizer)
+        tokens = tokenise(questions, self.reader.pretrained.bare_tokenizer)
         return read(self.reader.to(hardware.device), Windows(tokens, self.windowing), hardware, progress)

@@ -63,8 +63,8 @@ def _question(record: Record, row: int, labelled: bool) -> tuple[Question, bool]
         for (text, start), gold in zip(given, golds, strict=True)
     )
     columns = {name: value for name, value in record.items() if name not in _FIELDS}
-    name = row if record.get("id") is None else record["id"]
-    return Question(str(name), record["question"], context, golds, columns), repaired
+    given_id = record.get("id")
+    return Question(str(row if given_id is None else given_id), record["question"], context, golds, columns), repaired
 
 
 def _given_answers(answers: Any) -> list[tuple[str, int | None]]:

@@ -43,11 +43,7 @@ class Tokens:
 
 
 def tokenise(questions: Sequence[Question], tokenizer: Tokenizer) -> Tokens:
-    tokenizer = Tokenizer.from_str(tokenizer.to_str())
-    tokenizer.no_truncation()  # some models ship a tokenizer that cuts and pads to a fixed length
-    tokenizer.no_padding()
-    tokenizer.encode_special_tokens = True  # "[SEP]" in a passage is text
-
+    """`tokenizer` must neither cut nor pad."""
     numbers: dict[str, int] = {}
     passage_of = np.array([numbers.setdefault(each.context, len(numbers)) for each in questions])
     parts = [
@@ -103,7 +99,7 @@ def _passage_arrays(texts: list[str], encodings: list[Encoding]) -> tuple[Ints, 
     offsets = np.fromiter(
         chain.from_iterable(chain.from_iterable(encoding.offsets for encoding in encodings)), dtype=np.int32
     )
-    shift = np.repeat(bounds_of(np.array([len(text) + 1 for text in texts]))[:-1], sizes)
+    shift: Ints = np.repeat(bounds_of(np.array([len(text) + 1 for text in texts]))[:-1], sizes)
     left, right = offsets[0::2] + shift, offsets[1::2] + shift
     visible, words = number_words(" ".join(texts) + " .")  # the full stop gives every lookup below a place to land
 

@@ -56,7 +56,7 @@ class Batch:
         """[T, ...] to [B, L, ...]."""
         shape = len(self.lengths), max(self.lengths)
         grid = packed.new_full((shape[0] * shape[1], *packed.shape[1:]), fill)
-        return grid.index_copy(0, self.slots, packed).unflatten(0, shape)
+        return grid.index_copy(0, self.slots, packed).view(*shape, *packed.shape[1:])
 
     def unpad(self, padded: Tensor) -> Tensor:
         """[B, L, ...] to [T, ...]."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import huggingface_hub
+from tokenizers import Tokenizer
 from transformers import AutoConfig, AutoTokenizer
 
 from trainables.errors import InputError
@@ -48,6 +49,15 @@ class Pretrained:
         tokenizer = self.load(AutoTokenizer)
         if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
             raise InputError(f"model '{self.location}' has no tokenizer that gives offsets. Add its tokenizer.json.")
+        return tokenizer
+
+    @cached_property
+    def bare_tokenizer(self) -> Tokenizer:
+        """A copy that only splits text: some models ship a tokenizer that cuts and pads to a fixed length."""
+        tokenizer = Tokenizer.from_str(self.tokenizer.backend_tokenizer.to_str())
+        tokenizer.no_truncation()
+        tokenizer.no_padding()
+        tokenizer.encode_special_tokens = True  # "[SEP]" in a passage is text
         return tokenizer
 
     @property

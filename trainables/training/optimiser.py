@@ -1,6 +1,7 @@
 """AdamW, its learning-rate schedule, and the length of a training."""
 
 import math
+from collections.abc import Callable
 from dataclasses import MISSING, dataclass
 from typing import Literal
 
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 from trainables.settings import setting
 
 _GRADIENT_NORM = 1.0
-_DECAYS = {
+_DECAYS: dict[str, Callable[[float], float]] = {
     "linear": lambda done: 1 - done,
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
     "constant": lambda done: 1.0,
@@ -47,7 +48,7 @@ class Optimiser:
 
     def __init__(self, reader: nn.Module, critic: nn.Linear, weight_decay: float) -> None:
         self._reader = [weight for weight in reader.parameters() if weight.requires_grad]
-        groups = [
+        groups: list[dict[str, object]] = [
             {"params": [weight for weight in self._reader if weight.ndim > 1], "weight_decay": weight_decay},
             {"params": [weight for weight in self._reader if weight.ndim <= 1]},
             # The critic starts from nothing, so it cannot wait for a fine-tuning rate.

@@ -95,5 +95,5 @@ def _ranks(questions: Sequence[Question], difficulty: str, rng: np.random.Genera
     """From 0 to 1. Ties are broken at random, and unanswerable questions fall anywhere."""
     ranks, measured = rng.random(len(questions)), difficulties(questions, difficulty)
     answerable = np.flatnonzero([bool(each.answers) for each in questions])
-    ranks[answerable[np.lexsort((ranks[answerable], measured))]] = np.linspace(0, 1, len(answerable))
+    ranks[answerable[np.lexsort((ranks[answerable], np.array(measured)))]] = np.linspace(0, 1, len(answerable))
     return ranks

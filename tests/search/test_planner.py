@@ -1,0 +1,132 @@
+"""What is tried, shared and kept."""
+
+import math
+
+import pytest
+from optuna.trial import TrialState
+
+from study.folder.store import PREDICTIONS, STATE, WEIGHTS, item
+from tests.support.simulation import STEPS, Simulation
+
+BLENDS = ["none", "top_down", "bottom_up"]
+
+
+def optuna_states(simulation):
+    return [each.state for each in simulation.planner._proposer.optuna.trials if each.state != TrialState.FAIL]
+
+
+@pytest.mark.parametrize("method", ["tpe", "random", "grid"])
+def test_a_space_of_four_trains_four_and_ends(tmp_path, method):
+    space = {"gamma": [0, 2], "sampling": ["uniform", "curriculum"], "max_answer_length": [10, 30]}
+    done = Simulation(tmp_path, space, method=method, trials=10).run(slots=2)
+    assert (len({trial.identity for trial in done.trials}), len(done.trials), len(done.rows)) == (4, 4, 8)
+
+
+@pytest.mark.parametrize("method", ["tpe", "random", "grid"])
+def test_asking_for_more_trials_runs_only_those(tmp_path, method):
+    space, search = {"gamma": list(range(24))}, {"method": method, "early_stopping": "none"}
+    Simulation(tmp_path, space, trials=4, **search).run()
+    more = Simulation(tmp_path, space, trials=6, **search).run()
+    assert (len({trial.identity for trial in more.trials}), more.steps_trained) == (6, 2 * STEPS)
+
+
+def test_more_choices_and_seeds_reuse_what_is_done(tmp_path):
+    search = {"method": "tpe", "early_stopping": "none", "trials": 20}
+    Simulation(tmp_path, {"gamma": [0, 1]}, **search).run()
+    more = Simulation(tmp_path, {"gamma": [0, 1, 2], "seed": [0, 1]}, **search).run()
+    assert (len(more.trials), more.steps_trained) == (6, 4 * STEPS)
+
+
+def test_tpe_samples_conditional_settings_only_under_their_choice_and_homes_in(tmp_path):
+    space = {
+        "learning_rate": {"low": 1e-6, "high": 1e-1, "log": True},
+        "rl": ["none", {"value": "top_down", "rl_start": [0.25, 0.5]}],
+    }
+
+    def closeness(settings, _):
+        return -abs(math.log10(settings["learning_rate"]) + 2)
+
+    done = Simulation(tmp_path, space, closeness, method="tpe", trials=40, early_stopping="none").run(slots=2)
+    blends = {(trial.settings["rl"], trial.settings.get("rl_start")) for trial in done.trials}
+    assert blends == {("none", None), ("top_down", 0.25), ("top_down", 0.5)}
+    assert sum(closeness(trial.settings, 0) > -0.75 for trial in done.trials[-15:]) >= 10  # 4.5 at random
+    assert not any(name.endswith(STATE) for name in done.store)
+
+
+@pytest.mark.parametrize("slots", [1, 2, 5])
+def test_a_common_start_is_trained_once_however_many_workers_there_are(tmp_path, slots):
+    done = Simulation(tmp_path, {"gamma": [0, 2], "rl": BLENDS, "rl_start": [0.25, 0.5]}).run(slots)
+    assert done.steps_trained == 2 * (STEPS + 2 * 6 + 2 * 4)
+    assert all([each.number for each in trial.evaluations] == [1, 2, 3, 4] for trial in done.trials)
+
+
+def test_a_start_that_was_deleted_is_trained_again_without_repeating_its_scores(tmp_path):
+    Simulation(tmp_path, {}).run()
+    more = Simulation(tmp_path, {"rl": ["none", "top_down"]}).run()
+    assert (more.steps_trained, [each.step for each in more.trials[1].evaluations]) == (STEPS, [2, 4, 6, 8])
+
+
+def test_a_resume_goes_on_from_the_stored_state_and_not_past_the_budget(tmp_path):
+    space = {"rl": ["none", "top_down"]}
+    killed = Simulation(tmp_path, space)
+    killed.run(until=lambda: killed.steps_trained == 6)
+    resumed = Simulation(tmp_path, space, store=killed.store).run()
+    assert resumed.steps_trained == 4 + 4
+    assert all([each.step for each in trial.evaluations] == [2, 4, 6, 8] for trial in resumed.trials)
+    assert Simulation(tmp_path, space, store=killed.store).run().steps_trained == 0
+
+
+def test_a_trial_whose_worker_dies_is_tried_again_but_not_for_ever(tmp_path):
+    planner = (simulation := Simulation(tmp_path, {})).planner
+    for expected in ("running", "running", "failed"):
+        planner.lose(planner.next_job().trial.number, "died")
+        assert simulation.statuses() == [expected]
+    assert Simulation(tmp_path, {}).run().statuses() == ["completed"]
+
+
+def test_the_best_is_the_best_evaluation_and_its_weights_are_kept(tmp_path):
+    curves = {0: [70, 90, 60, 60], 1: [65, 75, 80, 80]}
+    done = Simulation(tmp_path, {"gamma": [0, 1]}, lambda s, step: curves[s["gamma"]][step // 2 - 1], keep=1).run()
+    first = done.rows[0]
+    assert (first.scores["f1"], first.final_scores["f1"]) == (90, 60)
+    assert {name for name in done.store if name.endswith(WEIGHTS)} == {item(first.trial.course.key(4), WEIGHTS)}
+    assert all(item(row.trial.scored_as(row.best.step), PREDICTIONS) in done.store for row in done.rows)
+
+
+def test_disk_use_is_bounded_for_the_whole_study(tmp_path):
+    space = {"gamma": list(range(30)), "rl": BLENDS}
+    done = Simulation(tmp_path, space, lambda s, step: s["gamma"] + step, keep=2).run(slots=3)
+    assert done.most_stored <= 12
+    assert sum(not name.endswith(PREDICTIONS) for name in done.store) == 2
+
+
+def test_a_diverged_trial_is_never_best_and_does_not_stay_running_in_optuna(tmp_path):
+    def curve(settings, step):
+        return 10 if settings["gamma"] else 99 if step < 6 else "diverged"
+
+    done = Simulation(tmp_path, {"gamma": [0, 1]}, curve).run()
+    assert [(row.trial.status, row.scores["f1"]) for row in done.rows] == [("completed", 10), ("diverged", 99)]
+    assert optuna_states(done) == [TrialState.PRUNED, TrialState.COMPLETE]
+
+
+def test_optuna_hears_of_a_stopped_trial_as_pruned_and_of_a_finished_one_as_complete(tmp_path):
+    done = Simulation(tmp_path, {"gamma": [9, 1]}, lambda s, _: s["gamma"], early_stopping="asha").run()
+    assert [(trial.status, trial.progress) for trial in done.trials] == [("completed", 1), ("stopped", 0.25)]
+    assert optuna_states(done) == [TrialState.COMPLETE, TrialState.PRUNED]
+
+
+def test_seeds_are_ranked_by_their_mean_and_the_winners_weights_survive(tmp_path):
+    scores = {(0, 0): 60, (0, 1): 62, (1, 0): 90, (1, 1): 10}
+    done = Simulation(
+        tmp_path, {"gamma": [0, 1], "seed": [0, 1]}, lambda s, _: scores[s["gamma"], s["seed"]], keep=1
+    ).run()
+    assert [(row.scores["f1"], row.mean_f1) for row in done.rows] == [(62, 61), (60, 61), (90, 50), (10, 50)]
+    assert item(done.trials[1].course.key(2), WEIGHTS) in done.store
+
+
+def test_an_objective_that_is_a_fault_is_minimised(tmp_path):
+    def curve(settings, _):
+        return {"f1": settings["gamma"], "end_before_start": settings["gamma"]}
+
+    done = Simulation(tmp_path, {"gamma": [5, 1]}, curve, objective="end_before_start").run()
+    assert done.rows[0].settings["gamma"] == 1

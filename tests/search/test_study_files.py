@@ -1,0 +1,154 @@
+import pytest
+
+from search_spaces.loading import SHIPPED, load_study
+from search_spaces.schema import Resources
+from search_spaces.space import Space
+from study.execution.resources import Allocation
+from trainables.errors import InputError
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text="", *overrides, space="model: m"):
+        (tmp_path / "s.yaml").write_text(f"data: {{train: a.json}}\nspace: {{{space}}}\n{text}")
+        return load_study(str(tmp_path / "s.yaml"), overrides)
+
+    return load
+
+
+def test_training_data_and_a_model_make_a_whole_study(load):
+    file = load()
+    assert (file.study.name, file.study.data.shares()) == ("s", {"validation": 0.15, "test": 0.15})
+    assert [each.settings for each in file.space.grid()] == [{"model": "m"}]
+
+
+def test_yaml_is_read_as_people_mean_it(load):
+    file = load("name: off\ntracking: {tags: {year: 2027}}", space="model: m, learning_rate: 3e-5, rl: none")
+    assert (file.study.name, file.space.values("learning_rate")) == ("off", [3e-5])
+    assert file.study.tracking.tags == {"year": "2027"}
+
+
+def test_set_overrides_any_key(load, tmp_path, monkeypatch):
+    (tmp_path / "here").mkdir()
+    (tmp_path / "here" / "b.json").touch()
+    monkeypatch.chdir(tmp_path / "here")
+    file = load(
+        "search: {trials: 9}", "space.gamma=[0,2]", "data.limit.train=64", "search.trials=null", "data.train=b.json"
+    )
+    assert (file.space.values("gamma"), file.study.data.limit.train, file.study.search.trials) == ([0, 2], 64, None)
+    assert file.study.data.train == str(tmp_path / "here" / "b.json")
+
+
+def test_a_setting_without_effect_does_not_multiply_a_trial():
+    space = Space({"model": "m", "rl": ["none", "top_down"], "rl_start": [0.25, 0.5], "pace": [0.5, 1], "seed": [0, 1]})
+    assert [(each.settings.get("rl_start"), each.seeds) for each in space.grid()] == [
+        (None, [0, 1]),
+        (0.25, [0, 1]),
+        (0.5, [0, 1]),
+    ]
+
+
+def test_a_choice_may_carry_settings_that_replace_the_outer_ones():
+    space = Space(
+        {
+            "model": ["a", {"value": "b", "max_answer_length": [5, 9]}],
+            "learning_rate": [1, 2],
+            "rl": ["none", {"value": "bottom_up", "learning_rate": 3}],
+        }
+    )
+    found = [(*map(each.settings.get, ("model", "rl", "learning_rate")), len(each.decodings)) for each in space.grid()]
+    of_a_model = [("none", 1), ("none", 2), ("bottom_up", 3)]
+    assert found == [("a", *each, 1) for each in of_a_model] + [("b", *each, 2) for each in of_a_model]
+
+
+def test_ranges_of_what_is_never_searched_become_lists():
+    space = Space({"model": "m", "seed": {"low": 1, "high": 3}, "max_answer_length": {"low": 10, "high": 50}})
+    assert (space.values("seed"), space.values("max_answer_length")) == ([1, 2, 3], [10, 20, 30, 40, 50])
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("space.gama=2", "space.gama: .* Did you mean 'gamma'"),
+        ("space.sampling=[uniform, curiculum]", "Did you mean 'curriculum'"),
+        ("space.rl=[{value: top_down, rl_strat: 0.5}]", r"space.rl\[top_down\].rl_strat: .* 'rl_start'"),
+        ("space.gamma=-1", "-1 is not possible. gamma takes a number, at least 0"),
+        ("space.gamma=true", "True is not possible"),
+        ("space.gamma=.nan", "nan is not possible"),
+        ("space.gamma=0,2", "write a list"),
+        ("space.gamma=[]", "empty"),
+        ("space.gamma=[2, 2.0]", "listed twice"),
+        ("space.batch_size=1.5", "whole number"),
+        ("space.rl_start=soon", "5000 batches"),
+        ("space.learning_rate={low: 1e-3, high: 1e-5}", "low below high"),
+        ("space.gamma={low: 0, high: 2, log: true}", "low above 0"),
+        ("space.gamma={low: 0, hihg: 2}", "Did you mean 'high'"),
+        ("space.model=null", "space.model is missing"),
+        ("search.trails=4", "search.trails: .* Did you mean 'trials'"),
+        ("search.method=tep", "Did you mean 'tpe'"),
+        ("search.time_limit=90", "with its unit"),
+        ("search.trials=true", "search.trials: True is not possible"),
+        ("gamma=2", "Did you mean 'space.gamma'"),
+        ("serach.trials=4", "Did you mean 'search'"),
+        ("data.split={validation: 0.6, test: 0.4}", "nothing to train on"),
+        ("name=../up", "name: '../up' is not possible"),
+        ("space.gamma", "KEY=VALUE"),
+    ],
+)
+def test_a_mistake_is_refused_with_the_way_out(load, override, message):
+    with pytest.raises(InputError, match=message):
+        load("", override)
+
+
+@pytest.mark.parametrize(
+    ("text", "space", "message"),
+    [
+        ("", "model: m, gamma: 0, gamma: 1", "s.yaml: .*line 2.*duplicate key"),
+        ("search: {method: grid}", "model: m, gamma: {low: 0, high: 1}", "a grid cannot cover a range"),
+        ("search: {method: grid}", "model: m, batch_size: {low: 1, high: 1000000000}", "too large"),
+        ("search: {trials: 2}", "model: m, seed: [0, 1, 2]", "too few"),
+        ("", "model: {value: m, gamma: 1}, rl: {value: none, gamma: 2}", "unclear which holds"),
+    ],
+)
+def test_an_impossible_study_is_refused(load, text, space, message):
+    with pytest.raises(InputError, match=message):
+        load(text, space=space)
+
+
+@pytest.mark.parametrize(
+    ("after", "departure"),
+    [
+        ({"gamma": [2, 0, 1], "learning_rate": {"low": 0.5, "high": 3}, "rl": ["none", "top_down"]}, None),
+        ({"gamma": [0]}, "space.gamma no longer has 1.0"),
+        ({"learning_rate": {"low": 1.5, "high": 3}}, "space.learning_rate no longer has 1.0"),
+        ({"epochs": 3}, "space.epochs no longer has 2.0"),
+        ({"window": 128}, "space.window was added"),
+    ],
+)
+def test_a_space_may_only_grow(after, departure):
+    before = {"model": "m", "gamma": [0, 1], "learning_rate": {"low": 1, "high": 2}}
+    assert Space(before | after).departure_from(Space(before)) == departure
+
+
+@pytest.mark.parametrize("name", [path.stem for path in SHIPPED.glob("*.yaml")])
+def test_a_shipped_study_sweeps_every_axis(name):
+    assert {"model", "gamma", "max_answer_length", "sampling", "rl"} <= set(load_study(name).space.varying())
+
+
+@pytest.mark.parametrize(
+    ("asked", "nodes", "independent", "allocation"),
+    [
+        ({}, [{"CPU": 8}], 20, Allocation(1, 0, 8)),
+        ({}, [{"CPU": 8}], 2, Allocation(4, 0, 2)),
+        ({}, [{"CPU": 16, "GPU": 2}], 20, Allocation(4, 1, 2)),
+        ({"gpus_per_trial": 0.25}, [{"CPU": 8, "GPU": 2}], 20, Allocation(1, 0.25, 8)),
+    ],
+)
+def test_resources_fit_the_machine(asked, nodes, independent, allocation):
+    assert Allocation.fit(Resources(**asked), nodes, independent) == allocation
+
+
+@pytest.mark.parametrize("asked", [{"cpus_per_trial": 3}, {"gpus_per_trial": 0.5}])
+def test_resources_that_no_node_has_are_refused(asked):
+    with pytest.raises(InputError, match="cannot be met"):
+        Allocation.fit(Resources(**asked), [{"CPU": 2}, {"CPU": 2}], 4)

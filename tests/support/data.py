@@ -1,0 +1,27 @@
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from search_spaces.loading import SHIPPED
+from study.inputs.sources import load_source
+from trainables.data.questions import Gold, Question
+from trainables.data.tokens import tokenise
+from trainables.data.windows import Windowing, Windows
+
+WORKSHOP = SHIPPED / "data" / "bicycle-workshop.json"
+SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
+needs_real_data = pytest.mark.skipif(not SHARED.is_dir(), reason="SQuAD is not in ../shared/data")
+
+
+@cache
+def workshop():
+    return load_source(str(WORKSHOP)).questions
+
+
+def ask(context, *answers, question="Where?", **columns):
+    return Question("q", question, context, tuple(Gold(text, context.index(text)) for text in answers), columns)
+
+
+def cut(model, questions, window=384, overlap=128):
+    return Windows(tokenise(questions, model.bare_tokenizer), Windowing(window, overlap))

@@ -1,0 +1,51 @@
+"""Small random models. The tokenizers are the published ones, but for DeBERTa's, which is built here."""
+
+import string
+
+import torch
+import transformers
+
+from trainables.readers.pretrained import Pretrained
+
+TOKENIZERS = {
+    "bert": "sentence-transformers/all-MiniLM-L6-v2",  # whose tokenizer.json cuts and pads to 128 tokens
+    "distilbert": "distilbert/distilbert-base-cased-distilled-squad",
+    "roberta": "FacebookAI/roberta-base",
+    "xlm-roberta": "FacebookAI/xlm-roberta-base",
+    "electra": "google-bert/bert-base-uncased",
+    "modernbert": "answerdotai/ModernBERT-base",
+    "deberta-v2": None,
+}
+FAMILIES = list(TOKENIZERS)
+_OWN_OPTIONS = {
+    "distilbert": {"hidden_dim": 32},
+    "roberta": {"type_vocab_size": 1, "max_position_embeddings": 514},
+    "xlm-roberta": {"type_vocab_size": 1, "max_position_embeddings": 514},
+    "electra": {"embedding_size": 8},
+    "modernbert": {"local_attention": 8, "global_attn_every_n_layers": 2},
+    "deberta-v2": {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "position_biased_input": False},
+}
+
+
+def make_model(folder, family, answers=False, width=16):
+    if TOKENIZERS[family]:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(TOKENIZERS[family])
+    else:
+        pieces = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]", "▁", "▁in", "▁ab", "▁the", *string.printable[:94]]
+        tokenizer = transformers.DebertaV2Tokenizer(vocab=[(piece, -1.0) for piece in pieces], unk_id=3)
+    config = transformers.AutoConfig.for_model(
+        family,
+        vocab_size=len(tokenizer),
+        pad_token_id=tokenizer.pad_token_id,
+        hidden_size=width,
+        intermediate_size=2 * width,
+        num_hidden_layers=2,
+        num_attention_heads=2,
+        initializer_range=0.2,  # large enough for a token's neighbours to matter
+        **_OWN_OPTIONS.get(family, {}),
+    )
+    torch.manual_seed(0)
+    kind = transformers.AutoModelForQuestionAnswering if answers else transformers.AutoModel
+    kind.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return Pretrained.find(str(folder))

@@ -1,0 +1,57 @@
+"""Published and reference scores on real SQuAD. The long ones are `make known-scores`."""
+
+import json
+
+import pytest
+
+from study.answers import evaluate
+from tests.support.commands import results
+from tests.support.data import SHARED, needs_real_data
+
+pytestmark = needs_real_data
+
+
+@pytest.mark.parametrize(
+    ("name", "em", "f1", "missing"),
+    [
+        ("v1.1-bert-ensemble", 86.2062, 92.1956, 0),
+        ("v1.1-logistic-regression", 40.1419, 50.9815, 13),
+        ("v2.0-bert", 78.7417, 81.7753, 0),
+    ],
+)
+def test_leaderboard_predictions(name, em, f1, missing):
+    metrics = evaluate(f"{SHARED}/squad/dev-{name[:4]}.json.gz", None, SHARED / "predictions" / f"{name}.json.gz")
+    assert (round(metrics["em"], 4), round(metrics["f1"], 4), metrics["missing"]) == (em, f1, missing)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("model", "version", "em", "f1"),
+    [
+        ("distilbert/distilbert-base-cased-distilled-squad", "1.1", 79.60, 87.00),
+        ("deepset/tinyroberta-squad2", "2.0", 78.69, 81.92),
+    ],
+)
+def test_model_cards(model, version, em, f1):
+    metrics = evaluate(f"{SHARED}/squad/dev-v{version}.json.gz", model, None)
+    print(model, metrics["em"], metrics["f1"])
+    assert metrics["em"] >= em - 0.3
+    assert metrics["f1"] >= f1 - 0.3
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("model", "train", "validation", "batch", "rate", "f1", "noise"),
+    [
+        ("google/bert_uncased_L-2_H-128_A-2", "train-v1.1", "dev-v1.1", 32, 3e-4, 49.4, 1),
+        ("sentence-transformers/all-MiniLM-L6-v2", "train-4096", "dev-512", 16, 2e-4, 62.1, 2),
+    ],
+)
+def test_one_epoch(tmp_path, model, train, validation, batch, rate, f1, noise):
+    from study.driver import run_study
+
+    data = {"train": f"{SHARED}/squad/{train}.json.gz", "validation": f"{SHARED}/squad/{validation}.json.gz"}
+    space = {"model": model, "batch_size": batch, "learning_rate": rate, "epochs": 1, "seed": [0, 1]}
+    (tmp_path / "epoch.yaml").write_text(json.dumps({"data": data, "space": space, "search": {"evaluations": 1}}))
+    assert run_study(str(tmp_path / "epoch.yaml"), tmp_path / "out", []) == 0
+    assert float(results(tmp_path / "out")[0]["mean_f1"]) >= f1 - noise

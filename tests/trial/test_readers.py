@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+import torch
+from transformers import AutoModelForQuestionAnswering
+
+from tests.support.data import ask, cut, workshop
+from tests.support.models import FAMILIES
+from trainables.answering.answerer import Answerer
+from trainables.answering.decoding import Decoding
+from trainables.data.windows import Windowing
+from trainables.errors import InputError
+from trainables.readers import attention
+from trainables.readers.dropout import dropout
+from trainables.readers.transformer import TransformerReader, Tuning
+
+QUESTIONS = [ask("in  ab", "ab"), workshop()[0], ask("in 🚀 ab", "ab"), workshop()[7]]
+
+
+@pytest.mark.parametrize("kernel", [attention.window_by_window, attention.all_at_once])
+@pytest.mark.parametrize("family", FAMILIES)
+def test_packed_windows_give_the_logits_and_gradients_of_the_plain_padded_model(tiny, monkeypatch, family, kernel):
+    monkeypatch.setattr(attention, "window_by_window", kernel)  # so that the GPU's kernel runs here too
+    model = tiny(family, answers=True)
+    windows = cut(model, QUESTIONS, window=96, overlap=16)
+    batch = windows.batch(np.arange(len(windows)), torch.device("cpu"))
+    reader, plain = TransformerReader(model).eval(), AutoModelForQuestionAnswering.from_pretrained(model.location)
+    inputs = {"input_ids": batch.pad(batch.ids, model.config.pad_token_id), "attention_mask": batch.pad(batch.ids >= 0)}
+    if family in ("bert", "electra"):
+        inputs["token_type_ids"] = batch.pad(batch.types)
+    output = plain(**inputs)
+    expected = batch.unpad(torch.stack([output.start_logits, output.end_logits], dim=-1))
+    logits = reader.point(reader.encode(batch))
+    torch.testing.assert_close(logits, expected, atol=1e-4, rtol=1e-4)
+
+    for each in (logits, expected):
+        each.square().mean().backward()
+    gradients = [{name: weight.grad for name, weight in net.named_parameters()} for net in (reader.network, plain)]
+    torch.testing.assert_close(*gradients, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["bert", "modernbert"])
+def test_attention_with_dropout_is_the_same_attention(tiny, family):
+    model = tiny(family, answers=True)
+    batch = cut(model, QUESTIONS).batch(np.arange(4), torch.device("cpu"))
+    reader = TransformerReader(model, Tuning(dropout=1e-12))
+    torch.testing.assert_close(reader.train().encode(batch), reader.eval().encode(batch), atol=1e-4, rtol=1e-4)
+
+
+def test_dropout_masks_are_unbiased_fresh_and_decided_by_the_seed_alone():
+    def masks():
+        torch.manual_seed(1)
+        return [dropout(torch.ones(200_000), 0.25) for _ in range(2)]
+
+    first, second = masks()
+    assert first.unique().tolist() == pytest.approx([0, 4 / 3])
+    assert (first == 0).float().mean() == pytest.approx(0.25, abs=0.005)
+    assert ((first == 0) & (second == 0)).float().mean() == pytest.approx(0.25**2, abs=0.005)
+    dropout(torch.ones(5_000_000), 0.25)  # grows the pool
+    assert torch.equal(masks()[1], second)
+
+
+@pytest.mark.parametrize("family", ["bert", "modernbert", "deberta-v2"])
+def test_an_export_answers_as_before_and_is_a_plain_hugging_face_model(tiny, tmp_path, family):
+    answerer = Answerer(TransformerReader(tiny(family)), Windowing(64, 16), Decoding(4, 0.5), 1.5, "float32")
+    answerer.save(tmp_path)
+    loaded = Answerer.load(str(tmp_path))
+    assert (loaded.windowing, loaded.decoding, loaded.threshold) == (Windowing(64, 16), Decoding(4, 0.5), 1.5)
+    assert loaded.answer(QUESTIONS).texts(QUESTIONS) == answerer.answer(QUESTIONS).texts(QUESTIONS)
+    assert attention.PACKED not in (tmp_path / "config.json").read_text()
+    assert not any(AutoModelForQuestionAnswering.from_pretrained(tmp_path, output_loading_info=True)[1].values())
+
+
+def test_a_model_without_an_output_layer_is_not_asked_for_answers(tiny):
+    with pytest.raises(InputError, match="not trained to answer"):
+        Answerer.load(tiny().location)

@@ -1,0 +1,58 @@
+import pytest
+
+from tests.support.data import ask
+from trainables.data.words import count_words
+from trainables.scoring.breakdowns import GROUPS, members
+from trainables.scoring.overlap import AnswerKey
+from trainables.scoring.scorer import Scorer
+
+
+@pytest.mark.parametrize(
+    ("context", "golds", "answer", "marks"),
+    [
+        ("The Eiffel Tower, Paris", ["The Eiffel Tower"], "eiffel tower,", (1, 1)),
+        ("red or dark blue", ["red", "dark blue"], "blue", (0, 2 / 3)),
+        ("cat dog", ["cat dog"], "dog cat", (0, 1)),
+        ("cat dog", ["cat"], "", (0, 0)),
+        ("cat dog", [], "", (1, 1)),
+        ("cat dog", [], "cat", (0, 0)),
+        ("我在北京大学读书。", ["北京大学"], "北京", (0, 2 / 3)),
+        ("我在北京大学读书。", ["北京大学"], "《北京大学》。", (1, 1)),
+        ("Peking University is written 北京大学 in Chinese.", ["北京大学"], "北京", (0, 0)),
+    ],
+)
+def test_marks(context, golds, answer, marks):
+    assert AnswerKey.of(ask(context, *golds)).mark(answer) == pytest.approx(marks)
+
+
+def test_a_character_is_a_word_only_in_scripts_without_spaces():
+    assert [count_words(text) for text in ("in  New York", "北京大学", "GPU 加速", "naïve café")] == [3, 4, 3, 2]
+
+
+def test_a_missing_prediction_earns_nothing_even_if_there_is_no_answer():
+    metrics = Scorer([ask("a cat", "cat"), ask("a cat"), ask("a cat")]).score(["cat", "", None])
+    assert metrics["f1"] == pytest.approx(200 / 3)
+    assert (metrics["missing"], metrics["f1/answerable/yes"], metrics["f1/answerable/no"]) == (1, 100, 50)
+
+
+@pytest.mark.parametrize(
+    ("text", "kind", "negation"),
+    [
+        ("To whom was it given?", "who", "no"),
+        ("What Doctor Who series isn't on?", "what", "yes"),
+        ("How many came?", "how_many", "no"),
+        ("How is it not so?", "how", "yes"),
+        ("Name the whole notion.", "other", "no"),
+    ],
+)
+def test_kinds_of_question(text, kind, negation):
+    question = ask("x", question=text)
+    assert (GROUPS["question_type"](question), GROUPS["negation"](question)) == (kind, negation)
+
+
+def test_lengths_positions_and_columns():
+    questions = [ask("one two three four five six", "one two three", shop=f"s{at}") for at in range(22)]
+    groups = members([*questions, ask("one two three four five six", "six", shop="s21")], ["shop"])
+    assert (len(groups["answer_length/3-5"]), groups["answer_length/1"]) == (22, [22])
+    assert (len(groups["answer_position/start"]), groups["answer_position/end"]) == (22, [22])
+    assert (groups["shop/s21"], groups["shop/other"]) == ([21, 22], [19, 20])

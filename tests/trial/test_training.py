@@ -1,0 +1,140 @@
+import pytest
+import torch
+
+from tests.support.data import cut, workshop
+from tests.support.models import FAMILIES
+from trainables.answering.decoding import Decoding
+from trainables.answering.reading import DivergedError, read
+from trainables.hardware import Hardware
+from trainables.training.loop import Training
+from trainables.training.recipe import SETTINGS, chart, effective, names_in
+
+BASE = {"model": "tiny", "dropout": 0.1, "window": 64, "overlap": 24, "learning_rate": 3e-3, "batch_size": 4}
+BASE |= {"epochs": 1.0}
+QUESTIONS = workshop()[:12]
+
+
+def start(model, precision="float32", questions=QUESTIONS, **changes):
+    settings = effective(BASE | changes)
+    windows = cut(model, questions, settings["window"], settings["overlap"])
+    return Training(settings, model, questions, windows, Hardware(torch.device("cpu"), precision))
+
+
+def weights(training, until=None):
+    training.advance(training.steps if until is None else until)
+    return {name: weight.clone() for name, weight in training.reader.network.named_parameters()}
+
+
+def changed(before, after):
+    return {name for name in before if not torch.equal(before[name], after[name])}
+
+
+@pytest.mark.parametrize("family", [each for each in FAMILIES if each != "xlm-roberta"])  # which is RoBERTa, but slow
+def test_a_reader_learns_a_few_answers_by_heart(tiny, family):
+    model, questions = tiny(family), [each for each in workshop()[::7] if each.answers][:4]
+    training = start(model, questions=questions, window=512, dropout=0.0, learning_rate=0.02, epochs=60.0)
+    weights(training)
+    decoder = read(training.reader, cut(model, questions, 512), Hardware.detect("float32", gpu=False))
+    assert decoder.best(Decoding(30)).texts(questions) == [each.answers[0].text for each in questions]
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize(
+    "blend",
+    [
+        {"rl": "top_down"},
+        {"rl": "bottom_up", "rl_estimator": "actor_critic"},
+        {"rl": "top_down", "rl_estimator": "expected"},
+    ],
+)
+def test_a_shared_start_and_a_resume_give_exactly_the_straight_training(tiny, blend, precision):
+    common = {"sampling": "curriculum", "epochs": 2.0, "gamma": 1.0}
+    straight = start(tiny(), precision, **common, **blend)
+    expected = weights(straight)
+
+    supervised = start(tiny(), precision, **common)
+    supervised.advance(supervised.steps // 2)
+    sibling, resumed = (start(tiny(), precision, **common, **blend) for _ in range(2))
+    sibling.restore(supervised.state())
+    sibling.advance(sibling.step + 3)
+    torch.rand(5)  # as another trial in the same worker would
+    resumed.restore(sibling.state())
+    assert not changed(expected, weights(resumed))
+    assert resumed.metrics()["loss"] == straight.metrics()["loss"]
+
+
+OTHER_VALUES = {
+    "dropout": 0.2,
+    "frozen_layers": 1,
+    "window": 80,
+    "overlap": 30,
+    "learning_rate": 1e-3,
+    "schedule": "cosine",
+    "warmup": 0.5,
+    "weight_decay": 0.1,
+    "batch_size": 5,
+    "epochs": 1.5,
+    "seed": 1,
+    "gamma": 2.0,
+    "sampling": "uniform",
+    "difficulty": "overlap",
+    "pace": 1.0,
+    "rl": "top_down",
+    "rl_start": 0.25,
+    "rl_blend": "4 batches",
+    "rl_weight": 0.5,
+    "rl_estimator": "reinforce",
+    "rl_reward": "em",
+}
+
+
+@pytest.mark.parametrize("name", sorted(set(SETTINGS) - {"model", *names_in(Decoding)}))
+def test_every_setting_changes_the_result_and_the_states_name(tiny, name):
+    usual = {"sampling": "curriculum", "rl": "bottom_up", "rl_estimator": "expected"}
+    other = usual | {name: OTHER_VALUES[name]}
+    assert changed(weights(start(tiny(), **usual)), weights(start(tiny(), **other)))
+    courses = [chart(effective(BASE | each), 40, "same data") for each in (usual, other)]
+    assert courses[0].key(10) != courses[1].key(10)
+
+
+def test_states_have_one_name_until_rl_starts():
+    none, early, late = (
+        chart(effective(BASE | blend), 40, "same data")
+        for blend in ({}, {"rl": "top_down", "rl_start": 0.3}, {"rl": "bottom_up"})
+    )
+    assert none.key(3) == early.key(3) == late.key(3)
+    assert none.key(5) == late.key(5) != early.key(5)
+    assert none.key(6) != late.key(6)
+    assert none.key(3) != chart(effective(BASE), 40, "other data").key(3)
+
+
+@pytest.mark.parametrize(("rl", "all_move"), [("top_down", False), ("bottom_up", True)])
+def test_top_down_freezes_all_but_the_output_layer_once_the_blend_is_over(tiny, rl, all_move):
+    training = start(
+        tiny(), rl=rl, rl_start="2 batches", rl_blend="2 batches", rl_estimator="expected", weight_decay=0.1
+    )
+    moved = changed(weights(training, 3), weights(training))
+    assert "qa_outputs.weight" in moved
+    assert any(name.startswith("bert") for name in moved) == training.reader.training == all_move
+
+
+def test_top_down_gives_the_encoder_no_policy_gradient_during_the_blend(tiny):
+    blend = {"rl": "top_down", "rl_start": 0.0, "rl_blend": 0.0, "rl_weight": 0.5, "rl_estimator": "expected"}
+    gradients = []
+    for changes in ({}, blend):
+        training = start(tiny(), **changes)
+        training.reader.network.bert.embeddings.LayerNorm.weight.register_hook(lambda g: gradients.append(g.clone()))
+        training.advance(1)
+    torch.testing.assert_close(gradients[1], gradients[0] / 2)
+
+
+def test_frozen_layers_stay_as_they_are(tiny):
+    training = start(tiny(), frozen_layers=1)
+    moved = changed(weights(training, 0), weights(training))
+    assert moved
+    assert all("layer.1." in name or "qa_outputs" in name for name in moved)
+
+
+def test_a_loss_that_is_not_finite_ends_the_training(tiny):
+    with pytest.raises(DivergedError):
+        weights(start(tiny(), learning_rate=1e30, rl="bottom_up", rl_start=0.0))

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+import torch
+
+from tests.support.data import ask, cut, workshop
+from tests.support.models import FAMILIES
+from trainables.answering.decoding import Decoder, Decoding
+from trainables.data.tokens import bounds_of
+from trainables.data.windows import NULL, Windowing
+from trainables.errors import InputError
+
+CPU = torch.device("cpu")
+
+
+def answers_of_the_labels(windows, questions):
+    logits = np.zeros((windows.length.sum(), 2), dtype=np.float32)
+    for side in (0, 1):
+        logits[bounds_of(windows.length)[:-1] + windows.labels[:, side], side] = 9
+    return Decoder(windows, logits).best(Decoding(50)).texts(questions)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_labels_decode_to_the_gold_text(tiny, family):
+    questions = [ask("in  ab", "ab"), ask("in 🚀 ab", "ab"), ask("in 🚀 ab", "🚀 ab"), ask(" in\n\nab ", "in")]
+    assert answers_of_the_labels(cut(tiny(family), questions), questions) == ["ab", "ab", "🚀 ab", "in"]
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_a_window_is_what_the_models_own_tokenizer_makes(tiny, family):
+    model, question = tiny(family), workshop()[0]
+    batch = cut(model, [question], window=500).batch(np.array([0]), CPU)
+    expected = model.tokenizer(question.question, question.context, return_token_type_ids=True)
+    assert (batch.ids.tolist(), batch.types.tolist()) == (expected["input_ids"], expected["token_type_ids"])
+
+
+def test_an_answer_at_the_end_of_a_thousand_tokens_is_found(tiny):
+    questions = [ask("wheel " * 1000 + "The key is under the mat.", "under the mat")]
+    windows = cut(tiny(), questions)
+    assert windows.holds_answer.tolist() == [False, False, False, True]
+    assert answers_of_the_labels(windows, questions) == ["under the mat"]
+
+
+def test_a_long_question_is_cut_and_windows_cover_the_passage_with_their_overlap(tiny):
+    windows = cut(tiny(), [ask("wheel " * 200, "wheel", question="why " * 50)], window=64, overlap=16)
+    assert windows.length.max() == 64
+    assert set(windows.begin[:-1] + windows.size[:-1] - windows.begin[1:]) == {16}
+    assert windows.begin[-1] + windows.size[-1] == 200
+
+
+def test_an_impossible_window_is_refused(tiny):
+    with pytest.raises(InputError, match="overlap: 60 leaves no room"):
+        cut(tiny(), [ask("a cat", "cat")], window=64, overlap=60)
+
+
+def test_an_answer_across_a_boundary_is_counted_and_neither_half_labelled_nor_taught_as_no_answer(tiny):
+    answer = " ".join(["chain"] * 20)
+    questions = [ask("wheel " * 48 + answer + " wheel" * 40, answer), ask("a cat", "cat"), ask("a cat")]
+    windows = cut(tiny(), questions, window=64, overlap=8)
+    assert (windows.labels[windows.owner == 0] == NULL).all()
+    assert windows.unreachable() == 1
+    assert windows.owner[windows.teaching()].tolist() == [1, 2]
+    assert cut(tiny(), questions, 64, Windowing.default_overlap(64, windows.tokens)).unreachable() == 0
+
+
+def test_a_special_token_in_a_passage_is_text(tiny):
+    batch = cut(tiny(), [ask("the [SEP] token", "token")]).batch(np.array([0]), CPU)
+    assert batch.ids.tolist().count(tiny().tokenizer.sep_token_id) == 2
