@@ -23,8 +23,8 @@ def _duration(written: object) -> object:
 
 Duration = Annotated[str, BeforeValidator(_duration)]
 Names = Annotated[list[str], BeforeValidator(lambda written: [written] if isinstance(written, str) else written)]
-Count = Annotated[int, Field(ge=1)]
-Seed = Annotated[int, Field(ge=0, lt=2**31)]
+Count = Annotated[int, Field(ge=1, strict=True)]
+Seed = Annotated[int, Field(ge=0, lt=2**31, strict=True)]
 
 
 class Section(BaseModel):
@@ -97,7 +97,7 @@ class Search(Section):
     early_stopping: Literal["asha", "none"] | None = Field(
         default=None, description="Default: `asha`, but `none` for a grid."
     )
-    evaluations: int = Field(default=8, ge=1, le=1000, description="For each trial, evenly spaced.")
+    evaluations: Count = Field(default=8, le=1000, description="For each trial, evenly spaced.")
     grace: Count = Field(default=2, description="ASHA's first rung, in evaluations.")
     reduction: int = Field(default=2, ge=2, description="One trial in this many passes a rung.")
     objective: str = Field(default="f1", description="Any metric. Losses and `end_before_start` are minimised.")

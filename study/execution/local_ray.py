@@ -3,6 +3,7 @@
 import logging
 import os
 import secrets
+import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from unittest import mock
@@ -11,6 +12,7 @@ from unittest import mock
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else Ray leaves one in the home folder
 
+import psutil
 import ray
 from ray._private.node import Node
 
@@ -29,6 +31,25 @@ def local_ray() -> Iterator[None]:
             configure_logging=False,
         )
     try:
-        yield
+        with _ending_with_this_process(psutil.Process().children(recursive=True)):
+            yield
     finally:
         ray.shutdown()
+
+
+@contextmanager
+def _ending_with_this_process(processes: list[psutil.Process]) -> Iterator[None]:
+    """After a SIGKILL, Ray's agents would go on for a minute, trying to report it. A shell waits to end them."""
+    command = ["sh", "-c", 'read -r _; kill -9 "$@"', "sh", *(str(each.pid) for each in processes if _is_agent(each))]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True) as shell:
+        try:
+            yield
+        finally:
+            shell.kill()
+
+
+def _is_agent(process: psutil.Process) -> bool:
+    try:
+        return any(part.endswith(("Agent", "agent.py", "agent/main.py")) for part in process.cmdline()[:3])
+    except psutil.Error:
+        return False

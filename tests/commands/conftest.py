@@ -19,9 +19,10 @@ space:
   max_answer_length: [3, 30]
   rl: [none, top_down, bottom_up]
   rl_estimator: expected
-  learning_rate: 1e-2
+  learning_rate: 2e-2
+  dropout: 0.02
   batch_size: 8
-  epochs: 3
+  epochs: 12
 search: {method: grid, evaluations: 4}
 resources: {cpus_per_trial: 1}
 tracking: {tags: {team: search}}

@@ -36,7 +36,7 @@ def test_results_hold_every_row_best_first_and_starts_were_shared(finished):
     assert [float(row["f1"]) for row in rows] == sorted((float(row["f1"]) for row in rows), reverse=True)
     assert {row["rl_start"] for row in rows if row["rl"] == "none"} == {""}
     assert float(rows[0]["f1"]) > 10 + max(float(row["f1"]) for row in rows if row["epochs"] == "0.0")
-    assert sum(trial.trained_steps for trial in Ledger(folder / "ledger.db").trials) == 2 * (18 + 9 + 9)
+    assert sum(trial.trained_steps for trial in Ledger(folder / "ledger.db").trials) == 2 * (72 + 36 + 36)
 
 
 def test_the_terminal_tells_the_study_and_not_rays_logs(finished, home):
@@ -73,13 +73,13 @@ def test_mlflow_has_one_run_for_each_row_with_every_breakdown(finished):
         groups = {name.split("/")[1] for name in data.metrics if name.startswith("f1/")}
         assert len(groups) == 8
     assert by_id[rows[0]["run_id"]].data.metrics["test/f1"] == float(rows[0]["test/f1"])
-    assert [point.step for point in client.get_metric_history(rows[0]["run_id"], "f1")] == [40, 72, 112, 144]
+    assert [point.step for point in client.get_metric_history(rows[0]["run_id"], "f1")] == [144, 288, 432, 576]
 
 
 def test_a_trial_that_shared_its_start_predicts_as_it_does_alone(finished, home):
     alone = ["--set", "space.gamma=2", "--set", "space.rl=bottom_up", "--out", "alone"]
     Shell(home).run("run", "plans/small.yaml", *alone)
-    assert Ledger(finished[0] / "ledger.db").trials[6].trained_steps == 9
+    assert Ledger(finished[0] / "ledger.db").trials[6].trained_steps == 36
     assert predictions(home / "alone", 1) == predictions(finished[0], 6)
 
 
@@ -115,7 +115,7 @@ def test_a_study_that_is_interrupted_then_killed_ends_as_an_undisturbed_one(fini
             children = process.children(recursive=True)
             process.send_signal(number)
             process.wait(60)
-            wait_for(lambda children=children: not any(map(alive, children)), 60)
+            wait_for(lambda children=children: not any(map(alive, children)), 15)
         if number == signal.SIGTERM:
             assert process.returncode == 128 + signal.SIGTERM
             assert "RUNNING" not in {run.info.status for run in runs_in(folder)[1]}

@@ -51,6 +51,7 @@ class Simulation:
                 break
             for number in list(self.jobs):
                 self._stretch(*self.jobs.pop(number))
+        self.store.difference_update(self.planner.tidy()[0])
         return self
 
     def _stretch(self, job, first):

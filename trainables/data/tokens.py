@@ -99,7 +99,7 @@ def _passage_arrays(texts: list[str], encodings: list[Encoding]) -> tuple[Ints, 
     offsets = np.fromiter(
         chain.from_iterable(chain.from_iterable(encoding.offsets for encoding in encodings)), dtype=np.int32
     )
-    shift: Ints = np.repeat(bounds_of(np.array([len(text) + 1 for text in texts]))[:-1], sizes)
+    shift = bounds_of(np.array([len(text) + 1 for text in texts]))[np.repeat(np.arange(len(texts)), sizes)]
     left, right = offsets[0::2] + shift, offsets[1::2] + shift
     visible, words = number_words(" ".join(texts) + " .")  # the full stop gives every lookup below a place to land
 
