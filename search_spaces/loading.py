@@ -20,7 +20,7 @@ from trainables.errors import InputError, nearest
 from trainables.training.recipe import SETTINGS
 
 SHIPPED = Path(__file__).parent
-_PATH_KEYS = {"data.train", "data.validation", "data.test", "space.model"}
+_PATH_KEYS = {"data.train", "data.validation", "data.test", "space.model", "storage.backup"}
 _MOST_TRAININGS = 100_000
 
 

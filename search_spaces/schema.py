@@ -118,7 +118,9 @@ class Resources(Section):
     cpus_per_trial: Count | None = Field(
         default=None, description="Default: the machine's, shared out among the trials."
     )
-    gpus_per_trial: float | None = Field(default=None, ge=0, le=1, description="Default: 1 if there are GPUs.")
+    gpus_per_trial: float | None = Field(
+        default=None, ge=0, le=1, description="Default: 1, or a half or a quarter for small models."
+    )
     precision: Precision | None = Field(default=None, description="Default: `bfloat16` where the hardware has it.")
 
 
@@ -127,12 +129,16 @@ class Tracking(Section):
         default=None, description="An MLflow server. Default: `MLFLOW_TRACKING_URI`, else `DIR/mlflow.db`."
     )
     experiment: str | None = Field(default=None, min_length=1, max_length=250, description="Default: the study's name.")
+    artifacts: bool = Field(default=False, description="Send the lock, the results and `best/` to that server too.")
     tags: dict[str, str] = Field(default={}, description="Set on every run.")
 
 
 class Storage(Section):
     keep: Count = Field(default=8, description="The weights of this many of the best trials are kept.")
     save_every: Duration = Field(default="5m", description="The most training that a crash can cost a trial.")
+    backup: str | None = Field(
+        default=None, description="A folder or bucket (`s3://...`) from which a new head resumes."
+    )
 
 
 class Study(Section):

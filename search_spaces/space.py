@@ -74,6 +74,17 @@ class Space:
             if any((DEFAULTS | each.settings)[name] != (DEFAULTS | settings)[name] for name in _BLEND)
         ]
 
+    def locate(self, settings: Settings) -> tuple[Configuration, list[tuple[Axis, Value]]]:
+        """The configuration that a trial's settings belong to, and the choices that lead to it."""
+        path = []
+
+        def follow(name: str, axis: Axis) -> Iterable[Choice]:
+            choice = axis.find((DEFAULTS | settings).get(name, "")) or axis.listed[0]
+            path.append((axis, choice.value))
+            return [choice]
+
+        return next(self.configurations(follow)), path
+
     def all_axes(self) -> list[tuple[str, Axis]]:
         return [pair for name, axis in self.axes.items() for pair in ((name, axis), *axis.below())]
 

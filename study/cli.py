@@ -3,12 +3,15 @@
 import json
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from trainables.errors import InputError
+
+if TYPE_CHECKING:
+    from study.cluster.ssh import Head
 
 app = typer.Typer(
     help="Hyperparameter studies for extractive question answering.",
@@ -19,38 +22,116 @@ app = typer.Typer(
 )
 
 Folder = Annotated[Path, Argument(metavar="DIR", help="The study's folder.")]
+Cluster = Annotated[Path | None, Option(metavar="FILE", help="Act on the head of this cluster, over SSH.")]
 _MODEL = "An export, such as DIR/best, or a Hugging Face extractive QA model."
 _DATA = "SQuAD JSON or JSON Lines, gzipped or not, a glob, or a Hugging Face data set (NAME:SPLIT)."
 
 
 @app.command()
 def run(
-    study: Annotated[str, Argument(metavar="STUDY", help="A YAML file, or a shipped study by name.")] = "quickstart",
+    study: Annotated[
+        str | None,
+        Argument(metavar="[STUDY]", help="A YAML file or a shipped study. Default: quickstart, or the cluster's own."),
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="The study's folder. Default: studies/NAME.")] = None,
     overrides: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="Override a key, as in space.gamma=[0,2].")
     ] = None,
+    cluster: Cluster = None,
+    address: Annotated[
+        str | None, Option(envvar="RAY_ADDRESS", help="Join the running Ray cluster at HOST:PORT, or `auto`.")
+    ] = None,
 ) -> None:
     """Run, resume or extend a study."""
-    from study.driver import run_study
+    if cluster:
+        from study.cluster import laptop
 
-    raise typer.Exit(run_study(study, out, overrides or []))
+        raise typer.Exit(laptop.run(_head(cluster), study, out, overrides or []))
+    from study.launch import launch
+
+    raise typer.Exit(launch(study, out, overrides or [], address))
 
 
 @app.command()
-def status(folder: Folder) -> None:
+def status(folder: Folder, cluster: Cluster = None) -> None:
     """Show a study's progress and leaderboard, also while it runs."""
+    if cluster:
+        raise typer.Exit(_head(cluster).study("status", folder))
     from study.views.terminal import show_status
 
     show_status(folder)
 
 
 @app.command()
-def ui(folder: Folder, port: Annotated[int, Option(min=1, max=65535, help="The port, on loopback.")] = 5000) -> None:
-    """Serve MLflow's UI for a study."""
-    from study.views.ui import serve
+def stop(folder: Folder, cluster: Cluster = None) -> None:
+    """Save the running trials, release the workers and end the run, which can be resumed."""
+    if cluster:
+        raise typer.Exit(_head(cluster).study("stop", folder))
+    from study import stopping
 
+    stopping.stop(folder)
+
+
+@app.command()
+def pull(folder: Folder, cluster: Annotated[Path, Option(metavar="FILE", help="The cluster's file.")]) -> None:
+    """Bring a study's folder home from the head, copying only what is new."""
+    from study.cluster import laptop
+
+    raise typer.Exit(laptop.pull(_head(cluster), folder))
+
+
+@app.command(hidden=True)
+def snapshot(folder: Folder, name: str) -> None:
+    """The head's half of `pull`."""
+    from study.folder import layout
+    from study.folder.snapshot import take_snapshot
+
+    (study := layout.Folder(folder)).require_study()
+    take_snapshot(study, study.root / name)
+
+
+@app.command()
+def ui(
+    folder: Folder,
+    port: Annotated[int, Option(min=1, max=65535, help="The port, on loopback.")] = 5000,
+    cluster: Cluster = None,
+) -> None:
+    """Serve MLflow's UI for a study."""
+    from study.views.ui import require_port, serve
+
+    require_port(port)
+    if cluster:
+        raise typer.Exit(_head(cluster).study("ui", folder, "--port", port, tunnel=port, tied=True))
     serve(folder, port)
+
+
+@app.command()
+def export(
+    folder: Folder,
+    to: Annotated[Path, Option(metavar="DEST", help="A new folder.")],
+    rank: Annotated[int, Option(min=1, metavar="K", help="The row of results.csv.")] = 1,
+    cluster: Cluster = None,
+    called: Annotated[Path | None, Option(hidden=True, help="The name that DEST will have on the laptop.")] = None,
+) -> None:
+    """Write a row's model to a folder from which it answers on its own."""
+    if cluster:
+        from study.cluster import laptop
+
+        raise typer.Exit(laptop.export(_head(cluster), folder, to, rank))
+    from study import exporting
+    from study.views.console import say
+
+    say(f"{called or to}: {exporting.export(folder, to, rank)}.")
+
+
+@app.command()
+def check_cluster(file: Annotated[Path, Argument(metavar="FILE", help="A cluster file.")]) -> None:
+    """Check a cluster file for the mistakes that `ray up` would accept. Contacts nothing."""
+    from study.cluster.cluster_file import read_cluster_file
+    from study.views.console import say
+
+    read_cluster_file(file)
+    say(f"{file} is sound.")
 
 
 @app.command()
@@ -93,6 +174,12 @@ def evaluate(
         print(json.dumps(metrics))
     else:
         answers.show_metrics(metrics)
+
+
+def _head(cluster: Path) -> "Head":
+    from study.cluster.ssh import Head
+
+    return Head(cluster)
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -1,93 +1,147 @@
 """`study run`, from the study file to the winner."""
 
+import errno
 import logging
 import os
 import shutil
+import sqlite3
 import sys
-from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
-from search_spaces.loading import load_study
+from search_spaces.loading import StudyFile, blame
+from search_spaces.schema import seconds_in
+from study.execution.resources import Allocation, wants_gpu
 from study.execution.session import Session
+from study.execution.sites import Site
+from study.folder.backup import Backup
 from study.folder.layout import Folder
 from study.folder.ledger import Ledger
 from study.folder.lock import Lock
 from study.folder.store import Store
 from study.inputs.continuity import lock_for, without_password
+from study.inputs.extension import extend
 from study.inputs.preparation import Preparation
 from study.search.planner import Planner
 from study.views.console import say, warn
-from study.views.refresh import refreshing, settle
+from study.views.refresh import every, refreshing, settle
+from study.views.standing import Standing
 from study.views.terminal import show_next_steps, show_outcome
 from study.views.tracking import Tracker
 from study.winner import crown
 
 
-def run_study(name: str, out: Path | None, overrides: Sequence[str]) -> int:
+def run_study(file: StudyFile, folder: Folder, site: Site, hint: str = "") -> int:
     """Runs, resumes or extends a study. Returns the exit status."""
-    file = load_study(name, overrides)
-    study = file.study
-    folder = Folder(out or Path("studies", study.name))
     folder.require_free()
-    resuming = folder.lock.exists()
-    server = study.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
-    say(f"{'Resuming' if resuming else 'Running'} {study.name} on this machine, in {folder.shown}", "bold")
-    say(f"MLflow: {without_password(server) if server else folder.shown / folder.mlflow.name}")
+    doing = "Resuming" if folder.lock.exists() else "Running"
+    say(f"{doing} {file.study.name} on {site.name}, in {folder.shown}{hint}", "bold")
+    try:
+        with folder.claimed(), site:
+            return _Run(file, folder, site).finish()
+    except (OSError, sqlite3.OperationalError) as error:
+        if getattr(error, "errno", None) not in (errno.ENOSPC, errno.EDQUOT) and shutil.disk_usage(folder.root).free:
+            raise
+        warn(f"The disk of {folder.shown} is full. Finished work is safe: make room, and run the same command.")
+        return 1
 
-    prepared = Preparation(file, Lock.read(folder) if resuming else None)
-    splits = prepared.splits
-    sizes = len(splits.train), len(splits.validation), len(splits.test)
-    say("Questions: {:,} to train, {:,} to validate, {:,} to test".format(*sizes))
-    for note in prepared.notes:
-        warn(note)
 
-    with folder.claimed():
-        lock = lock_for(prepared, folder, Lock.read(folder) if folder.lock.exists() else None)
+class _Run:
+    """Making one checks all that can be checked, and writes the lock. `finish` does the rest."""
+
+    def __init__(self, file: StudyFile, folder: Folder, site: Site) -> None:
+        study = self._study = file.study
+        self._folder, self._site = folder, site
+        server = study.tracking.uri or os.environ.get("MLFLOW_TRACKING_URI")
+        say(f"MLflow: {without_password(server) if server else folder.shown / folder.mlflow.name}")
+        self._backup = Backup(study.storage.backup, file.base, folder) if study.storage.backup else None
+        if self._backup and self._backup.restore():
+            say(f"Restored from {study.storage.backup}.")
+
+        before = Lock.read(folder) if folder.lock.exists() else None
+        gpu = wants_gpu(study.resources, site.machines())
+        precision = study.resources.precision or (before.precision if before else site.precision(gpu))
+        self._prepared = prepared = Preparation(file, before.revisions if before else {}, precision, gpu)
+        self._trainings = file.space.trainings(study.search.budget or sys.maxsize)
+        configs = [model.config for model in prepared.workload.models.values()]
+        with blame(file.path):
+            self._allocation = Allocation.fit(
+                study.resources, site.machines(), file.space.starts(self._trainings), configs
+            )
+        lock = lock_for(prepared, folder, before)
+        self._introduce()
+
         lock.write(folder)
         _log_to(folder.log)
-        ledger, tracker = Ledger(folder.ledger), Tracker(folder, lock, server)
-        try:
-            with refreshing(folder, ledger, tracker):
-                session = _search(prepared, folder, ledger)
-            if not session.signal:
-                crown(prepared, folder, ledger)
-        finally:
-            standing = settle(folder, ledger, tracker)
+        self._ledger, self._tracker = Ledger(folder.ledger), Tracker(folder, lock, server)
+        self._session = Session(study.search, site, self._allocation, folder, self._ledger)
 
-    show_outcome(standing)
-    if tracker.failure:
-        warn(f"MLflow is behind ({tracker.failure}). Nothing is lost: the same command fills it in.")
-    if session.signal:
-        say("Paused. The same command resumes the study.")
-        return 128 + session.signal
-    if standing.ended < standing.facts.planned:
-        say(f"The study has reached {session.limit_reached()}. Raise it to go on.")
-    if standing.fruitless:
-        warn(f"Nothing could be trained. More is in {folder.shown / folder.log.name}.")
-        return 1
-    if not splits.test:
-        say("There is no test set, so the winner's score is optimistic: validation chose it.")
-    show_next_steps(folder, _program())
-    return 0
+    def finish(self) -> int:
+        folder, ledger, session, prepared = self._folder, self._ledger, self._session, self._prepared
+        save = self._backup.save if self._backup else lambda: None
+        with session.catching_signals():
+            try:
+                with refreshing(folder, ledger, self._tracker), every(seconds_in(self._study.storage.save_every), save):
+                    fault = self._search()
+                if not (session.signal or fault):
+                    test = [] if session.told_to_stop else prepared.splits.test  # which would need a worker again
+                    crown(folder, ledger, prepared.workload, test, partial(self._site.compute, self._allocation))
+            finally:
+                standing = settle(folder, ledger, self._tracker)
+                save()
+        return self._conclude(standing, fault)
 
+    def _introduce(self) -> None:
+        prepared, splits = self._prepared, self._prepared.splits
+        sizes = len(splits.train), len(splits.validation), len(splits.test)
+        say("Questions: {:,} to train, {:,} to validate, {:,} to test".format(*sizes))
+        for note in prepared.notes:
+            warn(note)
+        slots = min(self._allocation.slots(self._site.machines()), self._trainings)
+        each = f"{self._allocation} each, in {prepared.workload.precision}"
+        say(f"Trials: {self._trainings}, up to {slots} at a time, with {each}")
+        # A state is the weights and Adam's two moments. Running trials and recent starts have one; they and the
+        # best trials have weights, on average from fewer than two evaluations.
+        holders = min(slots + self._study.storage.keep, self._trainings)
+        needed, free = prepared.weight_bytes * (5 * holders + 1), shutil.disk_usage(self._folder.root).free
+        (warn if needed > free else say)(f"Disk: up to about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free")
 
-def _search(prepared: Preparation, folder: Folder, ledger: Ledger) -> Session:
-    study, space = prepared.file.study, prepared.file.space
-    known = {trial.identity for trial in ledger.trials}
-    ledger.add(list({each.identity: each for each in prepared.untrained() if each.identity not in known}.values()))
-    trainings = space.trainings(study.search.budget or sys.maxsize)
-    planned = max(trainings + sum(trial.untrained for trial in ledger.trials), len(ledger.trials))
-    ledger.note(name=study.name, objective=study.search.objective, varying=space.varying(), planned=planned)
+    def _search(self) -> str:
+        """Returns the fault that cut it short, if any."""
+        ledger, space, store = self._ledger, self._prepared.file.space, Store(self._folder.store)
+        extend(ledger, self._prepared, store)
+        planned = max(self._trainings + sum(trial.untrained for trial in ledger.trials), len(ledger.trials))
+        ledger.note(
+            name=self._study.name, objective=self._study.search.objective, varying=space.varying(), planned=planned
+        )
+        planner = Planner(self._study, space, self._prepared.trials, ledger, store.recover())
+        self._session.run(planner, self._prepared.workload)
+        if not (planner.closing or self._session.told_to_stop or self._session.limit_reached()):
+            ledger.note(planned=len(ledger.trials))  # fewer, if the seeds do not divide the budget
+        store.delete(planner.tidy()[0])
+        return planner.fault
 
-    store = Store(folder.store)
-    planner = Planner(study, space, prepared.trials, ledger, store.recover())
-    session = Session(study, planner, ledger, say)
-    if not session.limit_reached() and planner.has_work():
-        session.run(prepared.workload, folder, independent=space.starts(trainings))
-    if not session.limit_reached() and not planner.closing:
-        ledger.note(planned=len(ledger.trials))  # fewer than planned, if the seeds do not divide the budget
-    store.delete(planner.tidy()[0])
-    return session
+    def _conclude(self, standing: Standing, fault: str) -> int:
+        session, folder = self._session, self._folder
+        show_outcome(standing)
+        for name, failure in (("MLflow", self._tracker.failure), ("The backup", self._backup and self._backup.failure)):
+            if failure:
+                warn(f"{name} is behind ({failure}). Nothing is lost: the same command fills it in.")
+        if fault:
+            warn(f"Paused. {fault} Mend that, and the same command resumes the study.")
+            return 1
+        if session.told_to_stop:
+            say("Paused. The same command resumes the study.")
+            return 128 + session.signal if session.signal else 0
+        if standing.ended < standing.facts.planned:
+            say(f"The study has reached {session.limit_reached()}. Raise it to go on.")
+        if standing.fruitless:
+            warn(f"Nothing could be trained. More is in {folder.shown / folder.log.name}.")
+            return 1
+        if not self._prepared.splits.test:
+            say("There is no test set, so the winner's score is optimistic: validation chose it.")
+        show_next_steps(folder)
+        return 0
 
 
 def _log_to(path: Path) -> None:
@@ -100,11 +154,4 @@ def _log_to(path: Path) -> None:
     logging.getLogger("ray.tune").propagate = False
     logging.getLogger("ray.tune.analysis").setLevel(logging.ERROR)  # it misses Tune's own result files, which are off
     logging.captureWarnings(True)
-
-
-def _program() -> str:
-    """How to call `study` from here, also if its environment is not activated."""
-    script = Path(sys.executable).with_name("study")
-    if not script.exists():
-        return "python -m study"
-    return "study" if shutil.which("study") == str(script) else min(str(script), os.path.relpath(script), key=len)
+    logging.raiseExceptions = False  # a full disk is told once, not at every line of the log

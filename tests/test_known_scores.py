@@ -3,9 +3,10 @@
 import json
 
 import pytest
+from transformers import AutoModel, AutoTokenizer
 
 from study.answers import evaluate
-from tests.support.commands import results
+from tests.support.commands import Shell, results
 from tests.support.data import SHARED, needs_real_data
 
 pytestmark = needs_real_data
@@ -48,10 +49,10 @@ def test_model_cards(model, version, em, f1):
     ],
 )
 def test_one_epoch(tmp_path, model, train, validation, batch, rate, f1, noise):
-    from study.driver import run_study
-
+    for loader in (AutoModel, AutoTokenizer):  # fetched here, since the study is barred from the network
+        loader.from_pretrained(model)
     data = {"train": f"{SHARED}/squad/{train}.json.gz", "validation": f"{SHARED}/squad/{validation}.json.gz"}
     space = {"model": model, "batch_size": batch, "learning_rate": rate, "epochs": 1, "seed": [0, 1]}
     (tmp_path / "epoch.yaml").write_text(json.dumps({"data": data, "space": space, "search": {"evaluations": 1}}))
-    assert run_study(str(tmp_path / "epoch.yaml"), tmp_path / "out", []) == 0
+    print(Shell(tmp_path, HF_HUB_OFFLINE="1").run("run", "epoch.yaml", "--out", "out", timeout=3600))
     assert float(results(tmp_path / "out")[0]["mean_f1"]) >= f1 - noise

@@ -1,10 +1,13 @@
-"""Chooses the device and the precision by what the machine has."""
+"""Fits the work to the machine: the device, the precision, and how much of a batch its memory holds."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Literal, Self
 
 import torch
+
+from trainables.data.tokens import Ints
 
 Precision = Literal["float32", "bfloat16"]
 
@@ -26,3 +29,21 @@ class Hardware:
     def autocast(self) -> AbstractContextManager[object]:
         """Weights stay in float32; only the matrix products drop to the lower precision."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+
+
+class Splitter:
+    """Hands over a batch whole or, from the first time that memory runs out, in as many pieces as it takes."""
+
+    def __init__(self) -> None:
+        self._pieces = 1
+
+    def run(self, batch: Ints, attempt: Callable[[list[Ints]], None]) -> None:
+        """`attempt` must start afresh each time that it is called."""
+        while True:
+            size = -(-len(batch) // self._pieces)
+            try:
+                return attempt([batch[at : at + size] for at in range(0, len(batch), size)])
+            except torch.OutOfMemoryError:
+                if size == 1:
+                    raise
+            self._pieces *= 2

@@ -1,36 +1,64 @@
-"""What each trial gets of the machines, and how many trials run at once."""
+"""What each trial gets of the machines, and how many trials they can run at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from search_spaces.schema import Resources
 from trainables.errors import InputError
 
 _CPUS_FOR_A_GPU = 4  # more would stand idle
+# Trials on one GPU, for encoders of up to so many weights outside their embeddings: MiniLM, then DistilBERT.
+_SHARERS = ((15e6, 4), (50e6, 2))
+
+
+@dataclass(frozen=True)
+class Machine:
+    cpus: int
+    gpus: int = 0
+    card: str = ""  # Ray's name for the kind of GPU
 
 
 @dataclass(frozen=True)
 class Allocation:
     cpus: int
     gpus: float
-    slots: int
 
     @classmethod
-    def fit(cls, asked: Resources, nodes: Sequence[Mapping[str, float]], independent: int) -> Self:
-        """`independent` is how many trials could run side by side. On CPUs, few trials get many cores each."""
-        machines = [(int(node.get("CPU", 0)), int(node.get("GPU", 0))) for node in nodes]
-        cores, cards = max(machines, key=lambda machine: machine[::-1])
-        gpus = min(cards, 1) if asked.gpus_per_trial is None else asked.gpus_per_trial
-        if gpus and not cards:
-            raise InputError(f"resources.gpus_per_trial: {gpus:g} cannot be met, as there is no GPU. Remove it.")
-        fair = min(cores // (cards * int(1 / gpus)), _CPUS_FOR_A_GPU) if gpus else cores // max(independent, 1)
-        cpus = asked.cpus_per_trial or max(fair, 1)
-        slots = sum(min(cores // cpus, cards * int(1 / gpus)) if gpus else cores // cpus for cores, cards in machines)
-        if not slots:
-            raise InputError(f"resources.cpus_per_trial: {cpus} cannot be met. Set {cores} or fewer.")
-        return cls(cpus, gpus, slots)
+    def fit(cls, asked: Resources, machines: Sequence[Machine], independent: int, configs: Sequence[Any]) -> Self:
+        """`independent` trials could run side by side; the fewer they are, the more each gets."""
+        usable = [each for each in machines if each.gpus] if wants_gpu(asked, machines) else machines
+        if not usable:
+            raise InputError(f"resources.gpus_per_trial: {asked.gpus_per_trial} cannot be met: no machine has a GPU.")
+        largest, independent = max(each.cpus for each in usable), max(independent, 1)
+        if wants_gpu(asked, machines):
+            cores = min(each.cpus // each.gpus for each in usable)
+            queued = -(-independent // sum(each.gpus for each in usable))
+            gpus = asked.gpus_per_trial or 1 / max(min(_sharers(configs), queued, cores), 1)
+            fair = min(cores // int(1 / gpus), _CPUS_FOR_A_GPU)
+        else:
+            smallest = min((each.cpus for each in usable if each.cpus), default=0)
+            gpus, fair = 0, min(sum(each.cpus for each in usable) // independent, smallest)
+        allocation = cls(asked.cpus_per_trial or max(fair, 1), int(gpus * 1e4) / 1e4)  # as finely as Ray counts
+        if not allocation.slots(machines):
+            raise InputError(
+                f"resources.cpus_per_trial: {allocation.cpus} cannot be met: no machine has over {largest}."
+            )
+        return allocation
+
+    def slots(self, machines: Sequence[Machine]) -> int:
+        if not self.gpus:
+            return sum(each.cpus // self.cpus for each in machines)
+        return sum(min(each.cpus // self.cpus, each.gpus * int(1 / self.gpus)) for each in machines)
 
     def __str__(self) -> str:
-        gpus = f" and {self.gpus:g} GPU" if self.gpus else ""
-        return f"{self.slots} at a time, with {self.cpus} CPU{'s' * (self.cpus > 1)}{gpus} each"
+        return f"{self.cpus} CPU{'s' * (self.cpus > 1)}" + (f" and {self.gpus:.2g} GPU" if self.gpus else "")
+
+
+def wants_gpu(asked: Resources, machines: Sequence[Machine]) -> bool:
+    return any(each.gpus for each in machines) if asked.gpus_per_trial is None else asked.gpus_per_trial > 0
+
+
+def _sharers(configs: Sequence[Any]) -> int:
+    weights = max(12 * config.num_hidden_layers * config.hidden_size**2 for config in configs)
+    return next((count for limit, count in _SHARERS if weights <= limit), 1)

@@ -4,10 +4,13 @@ Tune places, runs and stops jobs, and keeps nothing that a restart needs.
 """
 
 import os
+import socket
 import tempfile
+import time
 from collections.abc import Callable
 from typing import Any
 
+import ray
 import torch
 from ray import tune
 from ray.tune.experiment import Trial as TuneTrial
@@ -25,34 +28,40 @@ _TUNE_SETTINGS = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # the driver has its own, which lets workers store their state
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
+    "TUNE_MAX_PENDING_TRIALS_PG": str(10**6),  # the searcher sets the limit
 }
+_CLOSING_SECONDS = 300  # for workers to store their state
 
 
 class _Trainable(tune.Trainable):
     def setup(self, config: dict[str, Any], workload: Workload, depot: RayDepot, threads: int) -> None:  # type: ignore[override]
         torch.set_num_threads(threads)
-        self._worker = Worker(workload, depot)
+        self._worker, self._depot = Worker(workload, depot), depot
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         self._worker.take(new_config["job"])
+        self._depot.attempt = self.trial_id
         return True
 
     def step(self) -> dict[str, Any]:
-        return {"report": self._worker.work()}
+        if not self.iteration:  # says where it is before anything can kill it
+            return {"machine": ray.get_runtime_context().get_node_id()}
+        return {"report": self._worker.work(), "host": socket.gethostname()}
 
 
 class _Searcher(Searcher):
-    def __init__(self, planner: Planner, slots: int) -> None:
+    def __init__(self, dispatch: "Dispatch") -> None:
         super().__init__()
-        self._planner, self._slots = planner, slots
+        self._dispatch = dispatch
 
     def suggest(self, trial_id: str) -> Any:
-        if self._planner.busy >= self._slots:
+        planner = self._dispatch.planner
+        if planner.busy >= self._dispatch.slots:
             return None
-        if job := self._planner.next_job():
+        if job := planner.next_job():
             return {"job": job}
-        return None if self._planner.busy else Searcher.FINISHED  # a running job may yet come back
+        return None if planner.busy else Searcher.FINISHED  # a running job may yet come back
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
         """The scheduler has told the planner."""
@@ -61,47 +70,70 @@ class _Searcher(Searcher):
         """The ledger holds it all."""
 
 
-class _Scheduler(FIFOScheduler):
+class _Stopper(tune.Stopper):
+    """A closing run waits for the jobs that have begun, and not for those that still wait for a machine."""
+
+    def __init__(self, dispatch: "Dispatch", tick: Callable[[], None]) -> None:
+        self._dispatch, self._tick = dispatch, tick
+        self._open_until = time.monotonic()
+
+    def __call__(self, trial_id: str, result: dict[str, Any]) -> bool:
+        return False
+
+    def stop_all(self) -> bool:
+        self._tick()
+        if not self._dispatch.planner.closing:
+            self._open_until = time.monotonic()
+            return False
+        return not self._dispatch.begun or time.monotonic() - self._open_until > _CLOSING_SECONDS
+
+    def __reduce__(self) -> Any:
+        return tune.stopper.NoopStopper, ()  # Tune pickles its stopper, for a restore that never comes
+
+
+class Dispatch(FIFOScheduler):
+    """Passes what happens to jobs on to the planner. Jobs beyond the living machines make an autoscaler add some."""
+
     def __init__(self, planner: Planner, depot: RayDepot) -> None:
         super().__init__()
-        self._planner, self._depot = planner, depot
+        self.planner, self._depot = planner, depot
+        self.slots = 1
+        self.begun: dict[str, str] = {}  # the machine of each attempt that is at work
+
+    def run(self, workload: Workload, allocation: Allocation, tick: Callable[[], None]) -> None:
+        """Until the planner has no job left. `tick` is called several times a second."""
+        os.environ.update(_TUNE_SETTINGS)
+        trainable = tune.with_parameters(_Trainable, workload=workload, depot=self._depot, threads=allocation.cpus)
+        with tempfile.TemporaryDirectory() as scratch:
+            tune.run(  # rather than `Tuner`, which pickles the searcher too
+                trainable,
+                resources_per_trial={"cpu": allocation.cpus, "gpu": allocation.gpus},
+                search_alg=_Searcher(self),
+                scheduler=self,
+                stop=_Stopper(self, tick),
+                num_samples=-1,
+                reuse_actors=True,
+                raise_on_failed_trial=False,
+                checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+                storage_path=scratch,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+                verbose=0,
+            )
 
     def on_trial_result(self, tune_controller: Any, trial: TuneTrial, result: dict[str, Any]) -> str:
-        goes_on = self._planner.report(trial.config["job"].trial.number, result["report"])
+        if "report" not in result:
+            self.begun[trial.trial_id] = result["machine"]
+            return self.CONTINUE
+        goes_on = self.planner.report(trial.config["job"].trial.number, result["report"], result["host"])
         if result["report"].stored or not goes_on:
-            self._depot.tidy(*self._planner.tidy())
-        return self.CONTINUE if goes_on else self.STOP
+            self._depot.tidy(*self.planner.tidy())
+        if goes_on:
+            return self.CONTINUE
+        del self.begun[trial.trial_id]
+        return self.STOP
 
     def on_trial_error(self, tune_controller: Any, trial: TuneTrial) -> None:
-        self._planner.lose(trial.config["job"].trial.number, "its worker died, perhaps for lack of memory")
-
-
-class _Tick(tune.Callback):
-    def __init__(self, tick: Callable[[], None]) -> None:
-        self._tick = tick
-
-    def on_step_end(self, iteration: int, trials: list[TuneTrial], **info: Any) -> None:
-        self._tick()
-
-
-def run_jobs(
-    planner: Planner, workload: Workload, depot: RayDepot, allocation: Allocation, tick: Callable[[], None]
-) -> None:
-    """Until the planner has none left. `tick` is called several times a second."""
-    os.environ.update(_TUNE_SETTINGS, TUNE_MAX_PENDING_TRIALS_PG=str(allocation.slots))
-    trainable = tune.with_parameters(_Trainable, workload=workload, depot=depot, threads=allocation.cpus)
-    with tempfile.TemporaryDirectory() as scratch:
-        tune.run(  # rather than `Tuner`, which pickles the searcher for a restore that the ledger makes needless
-            trainable,
-            resources_per_trial={"cpu": allocation.cpus, "gpu": allocation.gpus},
-            search_alg=_Searcher(planner, allocation.slots),
-            scheduler=_Scheduler(planner, depot),
-            num_samples=-1,
-            reuse_actors=True,
-            raise_on_failed_trial=False,
-            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
-            storage_path=scratch,
-            trial_dirname_creator=lambda trial: trial.trial_id,
-            callbacks=[_Tick(tick)],
-            verbose=0,
-        )
+        # A worker that never began, as one with a broken installation, counts as having crashed on this machine.
+        machine = self.begun.pop(trial.trial_id, ray.get_runtime_context().get_node_id())
+        living = {node["NodeID"] for node in ray.nodes() if node["Alive"]}
+        self.planner.lose(trial.config["job"].trial.number, self._depot.revoke(trial.trial_id), machine, living)

@@ -4,22 +4,18 @@ import logging
 import time
 import traceback
 from dataclasses import replace
-from functools import cached_property
 from typing import Protocol
 
-import numpy as np
 import safetensors.numpy
 import safetensors.torch
 
 from study.folder.ledger import Evaluation
-from study.folder.store import PREDICTIONS, STATE, WEIGHTS, item
+from study.folder.store import LOGITS, STATE, WEIGHTS, StoreError, item
 from study.inputs.workload import Workload
 from study.search.jobs import Advice, Job, Report
 from study.search.objective import merit
 from trainables.answering.decoding import Decoding
 from trainables.answering.reading import DivergedError, read
-from trainables.answering.validation import Validation
-from trainables.hardware import Hardware
 from trainables.settings import pick
 from trainables.training.loop import Training
 
@@ -45,14 +41,8 @@ class Worker:
 
     def __init__(self, workload: Workload, depot: Depot) -> None:
         self._workload, self._depot = workload, depot
-        self._hardware = Hardware.detect(workload.precision)
+        self._validation = workload.validation()
         self._training: Training | None = None
-
-    @cached_property
-    def _validation(self) -> Validation:
-        questions = self._workload.questions
-        taught_to_abstain = not all(each.answers for each in questions["train"])
-        return Validation(questions["validation"], self._workload.breakdown_by, taught_to_abstain)
 
     def take(self, job: Job) -> None:
         self._job, self._training = job, None
@@ -61,20 +51,21 @@ class Worker:
 
     def work(self) -> Report:
         """Train to the next evaluation or fork, or for a few seconds. A fault ends the trial, not the worker."""
-        began = time.monotonic()
         try:
-            report = self._stretch()
+            self._training = self._training or self._resume()
+            began = time.monotonic()
+            return replace(self._stretch(self._training), seconds=time.monotonic() - began)
+        except StoreError as error:
+            return Report(0, 0, 0, [], paused=True, store_fault=str(error))
         except Exception as error:
             logging.exception("Trial %d", self._job.trial.number)
             diverged = isinstance(error, DivergedError)
             reason = str(error) if diverged else "".join(traceback.format_exception_only(error)).strip()[:500]
             step, self._training = self._training.step if self._training else 0, None
-            report = Report(step, 0, 0, [], status="diverged" if diverged else "failed", reason=reason)
-        return replace(report, seconds=time.monotonic() - began)
+            return Report(step, 0, 0, [], status="diverged" if diverged else "failed", reason=reason)
 
-    def _stretch(self) -> Report:
+    def _stretch(self, training: Training) -> Report:
         job, course = self._job, self._job.trial.course
-        training = self._training = self._training or self._resume()
         first, due = training.step, list(job.evaluations)[len(self._evaluations)]
         if first < due:
             if first in job.evaluations:
@@ -89,14 +80,14 @@ class Worker:
         return Report(step, step - first, 0, self._depot.flush(), evaluation, paused=advice.closing)
 
     def _resume(self) -> Training:
-        training = self._workload.training(self._job.trial.settings, self._hardware)
+        training = self._workload.training(self._job.trial.settings)
         if self._job.start and (state := self._depot.get(self._job.start)):
             training.restore(state)
         return training
 
     def _evaluate(self, training: Training, bar: float) -> Evaluation:
         job, trial, step = self._job, self._job.trial, training.step
-        decoder = read(training.reader, self._workload.windows(trial.settings, "validation"), self._hardware)
+        decoder = read(training.reader, self._workload.windows(trial.settings, "validation"), self._workload.hardware())
         outcomes = [self._validation.judge(decoder, pick(Decoding, each)) for each in trial.decodings]
         evaluation = Evaluation(
             job.evaluations[step],
@@ -107,8 +98,7 @@ class Worker:
             [each.metrics for each in outcomes],
             [each.threshold for each in outcomes],
         )
-        predictions = {"characters": np.stack([each.characters for each in outcomes])}
-        self._depot.put(item(trial.scored_as(step), PREDICTIONS), safetensors.numpy.save(predictions))
+        self._depot.put(item(trial.course.key(step), LOGITS), safetensors.numpy.save(decoder.digest()))
         if step and any(self._is_new_best(evaluation, row, bar) for row in range(len(outcomes))):
             self._depot.put(item(trial.course.key(step), WEIGHTS), safetensors.torch.save(training.reader.learnt()))
         self._evaluations.append(evaluation)

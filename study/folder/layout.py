@@ -1,6 +1,7 @@
 """Where things lie in a study's folder, and how they are written. Nothing in it names its own path."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -22,6 +23,9 @@ class Folder:
         self.ledger = root / "ledger.db"
         self.store = root / "store"
         self.log = root / "study.log"
+        kept = self.lock, self.results, self.best, self.mlflow, self.artifacts, self.ledger, self.store, self.log
+        self.contents = [path.name for path in kept]
+        self.stop_request = root / ".stop"
         self._claim = root / ".claim"
 
     def require_study(self) -> None:
@@ -45,9 +49,16 @@ class Folder:
         except OSError as error:
             raise InputError(f"Cannot write to {self.shown}: {error.strerror}. Choose another --out.") from None
         with claim:
-            yield
+            self.stop_request.unlink(missing_ok=True)
+            try:
+                yield
+            finally:
+                if os.listdir(self.root) == [self._claim.name]:  # a study that was refused leaves nothing behind
+                    shutil.rmtree(self.root)
 
     def in_use(self) -> bool:
+        if not self._claim.exists():
+            return False
         try:
             with FileLock(self._claim, timeout=0):
                 return False
@@ -55,11 +66,14 @@ class Folder:
             return isinstance(error, Timeout)
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, *parts: bytes) -> None:
     """Readers, and a run after a crash, find the old content or the new and never a part."""
     partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)
+    try:
+        with partial.open("wb") as file:
+            file.writelines(parts)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

@@ -41,6 +41,7 @@ class Trial:
     step: int = 0
     trained_steps: int = 0  # by this trial itself, rather than shared
     seconds: float = 0.0
+    host: str = ""  # where it last ran
     evaluations: tuple[Evaluation, ...] = ()
 
     @property
@@ -60,10 +61,6 @@ class Trial:
         """The same for trials that differ only in their seed."""
         return self.course.contender(self.course.steps)
 
-    def scored_as(self, step: int) -> str:
-        """Names the scores and predictions at a step: they follow from the state and the decodings."""
-        return f"{self.course.key(step)}-{digest(self.decodings)[:8]}"
-
 
 @dataclass(frozen=True)
 class Facts:
@@ -75,6 +72,8 @@ class Facts:
     planned: int = 0  # trials, untrained ones included
     seconds: float = 0.0  # these two count across resumes
     gpu_seconds: float = 0.0
+    slots: int = 1  # trials that the machines can run at once
+    gpus_per_trial: float = 0.0
     test_scores: dict[str, Metrics] = field(default_factory=dict)  # by `Row.model_key`
 
 
@@ -110,8 +109,9 @@ class Ledger:
         return numbered
 
     def update(self, trial: Trial) -> None:
+        known = {id(each) for each in self.trials[trial.number].evaluations}
         with self._database:
-            self._write(trial, trial.evaluations[len(self.trials[trial.number].evaluations) :])
+            self._write(trial, tuple(each for each in trial.evaluations if id(each) not in known))
         self.trials[trial.number] = trial
 
     def note(self, **facts: Any) -> None:
@@ -125,4 +125,4 @@ class Ledger:
         record = json.dumps(asdict(replace(trial, evaluations=())))
         self._database.execute("REPLACE INTO trials VALUES (?, ?)", (trial.number, record))
         rows = [(trial.number, each.step, json.dumps(vars(each))) for each in new]
-        self._database.executemany("INSERT INTO evaluations VALUES (?, ?, ?)", rows)
+        self._database.executemany("REPLACE INTO evaluations VALUES (?, ?, ?)", rows)

@@ -20,6 +20,7 @@ class Lock:
     precision: Literal["float32", "bfloat16"]
     fingerprints: dict[str, str]  # of each part of the data
     revisions: dict[str, str]  # of each model
+    locations: dict[str, str]  # of each model, where the study last ran
     defaults: dict[str, dict[str, Any]]  # for each model, of the settings that the space leaves out
     study: dict[str, Any]
 

@@ -25,9 +25,10 @@ def lock_for(prepared: Preparation, folder: Folder, before: Lock | None) -> Lock
         FOLDER_FORMAT,
         before.id if before else uuid.uuid4().hex,
         TRAINING_VERSION,
-        prepared.hardware.precision,
+        prepared.workload.precision,
         prepared.fingerprints,
         {name: model.revision for name, model in models.items()},
+        {name: model.location for name, model in models.items()},
         {name: {k: v for k, v in each.items() if k not in study.space} for name, each in defaults.items()},
         written,
     )
@@ -56,9 +57,9 @@ def _changes(before: Lock, after: Lock) -> Iterator[str]:
     for name, revision in before.revisions.items():
         if after.revisions[name] != revision:
             yield f"the files of model {name} have changed"
-    for name in DECODING:
-        if old_space.values(name) != new_space.values(name):
-            yield f"space.{name} has other choices, which finished trials have not scored"
+    more_decodings = any(old_space.values(name) != new_space.values(name) for name in DECODING)
+    if more_decodings and min(map(float, new_space.values("length_penalty")), default=0) < 0:
+        yield "finished trials cannot be scored anew with a negative space.length_penalty"
     compared = {
         "data.breakdown_by": (old.data.breakdown_by, new.data.breakdown_by),
         "the precision": (before.precision, after.precision),

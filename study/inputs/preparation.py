@@ -1,12 +1,11 @@
 """Resolves a study against its data and models, and refuses what cannot be trained before Ray starts."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from search_spaces.loading import StudyFile, blame
 from search_spaces.space import Configuration
 from study.folder.ledger import Trial
-from study.folder.lock import Lock
 from study.inputs.splits import load_splits
 from study.inputs.workload import Workload
 from study.search.objective import TRAINING_METRICS
@@ -15,8 +14,8 @@ from trainables.data.questions import fingerprint
 from trainables.data.tokens import Tokens, tokenise
 from trainables.data.windows import Windowing
 from trainables.errors import InputError, nearest
-from trainables.hardware import Hardware
-from trainables.readers.pretrained import Pretrained
+from trainables.hardware import Precision
+from trainables.readers.pretrained import ModelError, Pretrained
 from trainables.readers.transformer import TransformerReader, Tuning
 from trainables.scoring.breakdowns import GROUPS
 from trainables.scoring.scorer import Scorer
@@ -26,8 +25,8 @@ from trainables.training.recipe import DEFAULTS, chart, effective, names_in
 
 
 class Preparation:
-    def __init__(self, file: StudyFile, lock: Lock | None) -> None:
-        """With a `lock`, the models' revisions and the precision are those that the study began with."""
+    def __init__(self, file: StudyFile, revisions: Mapping[str, str], precision: Precision, gpu: bool) -> None:
+        """`revisions` are those of the models that the study began with, if it has begun."""
         self.file, study = file, file.study
         with blame(file.path):
             self.splits = splits = load_splits(study.data, file.base)
@@ -35,7 +34,6 @@ class Preparation:
             self.fingerprints = {
                 part: fingerprint(each) for part, each in (parts | {"test": splits.test}).items() if each
             }
-            revisions = lock.revisions if lock else {}
             names = map(str, file.space.values("model"))
             models = {name: Pretrained.find(name, file.base, revisions.get(name)) for name in names}
 
@@ -47,12 +45,11 @@ class Preparation:
                     by_tokenizer[same] = {part: tokenise(each, tokenizer) for part, each in parts.items()}
                 tokens[name] = by_tokenizer[same]
 
-            self.hardware = Hardware.detect(
-                study.resources.precision or (lock.precision if lock else None), study.resources.gpus_per_trial != 0
-            )
             columns = [column for column in study.data.breakdown_by if column not in GROUPS]
-            self.workload = Workload(parts, models, tokens, columns, self.hardware.precision)
+            self.workload = Workload(parts, models, tokens, columns, precision, gpu)
             self._usual_length = Decoding.default_length(splits.train)
+            self._sizes: dict[tuple[str, Tuning], int] = {}
+            self._unloadable: dict[str, str] = {}
             self.notes = [*splits.notes, *dict.fromkeys(self._check())]
 
     def defaults(self, settings: Settings) -> Settings:
@@ -67,14 +64,16 @@ class Preparation:
             "max_answer_length": self._usual_length,
         }
 
+    def decodings(self, configuration: Configuration) -> list[Settings]:
+        usual = DEFAULTS | {"max_answer_length": self._usual_length}
+        return [{name: (usual | each)[name] for name in names_in(Decoding)} for each in configuration.decodings]
+
     def trials(self, configuration: Configuration) -> list[Trial]:
         """One for each seed, with every setting resolved."""
         resolved = self.defaults(configuration.settings) | configuration.settings
         decoding = names_in(Decoding)
-        decodings = [
-            {name: (DEFAULTS | resolved | each)[name] for name in decoding} for each in configuration.decodings
-        ]
-        conditions = self.fingerprints["train"], self.workload.model(resolved).revision, self.hardware.precision
+        decodings = self.decodings(configuration)
+        conditions = self.fingerprints["train"], self.workload.model(resolved).revision, self.workload.precision
         windows, trials = len(self.workload.windows(resolved, "train").teaching()), []
         if not windows:
             raise InputError(
@@ -83,7 +82,14 @@ class Preparation:
         for seed in configuration.seeds:
             settings = {k: v for k, v in effective(resolved | {"seed": seed}).items() if k not in decoding}
             trials.append(Trial(settings, decodings, chart(settings, windows, conditions)))
+        if reason := self._unloadable.get(str(resolved["model"])):
+            return [replace(trial, status="failed", reason=reason) for trial in trials]
         return trials
+
+    @property
+    def weight_bytes(self) -> int:
+        """Of what a trial of the largest model trains."""
+        return max(self._sizes.values(), default=0)
 
     def untrained(self) -> list[Trial]:
         """A trial of no steps for each model that already answers questions."""
@@ -106,8 +112,6 @@ class Preparation:
         for difficulty in space.values("difficulty"):
             difficulties(self.splits.train, str(difficulty))
 
-        # Loading a model also downloads it, once and before the workers ask.
-        load = cache(lambda name, tuning: bool(TransformerReader(workload.models[name], tuning)))
         lengths = ["model", "window", "overlap", "frozen_layers", "batch_size", "epochs", "rl", "rl_start"]
         for configuration in space.extremes(lengths):
             name, model = configuration.settings["model"], workload.model(configuration.settings)
@@ -116,10 +120,20 @@ class Preparation:
                 raise InputError(
                     f"window: {settings['window']} is too long for {name}. Set {model.longest_window} or less."
                 )
-            load(name, pick(Tuning, settings | {"dropout": 0.0}))
+            yield from self._load(str(name), pick(Tuning, settings | {"dropout": 0.0}))
             self.trials(configuration)
             if lost := workload.windows(settings, "train").unreachable():
                 yield (
                     f"{lost} training answers fit in no window of {name} (window {settings['window']}, "
                     f"overlap {settings['overlap']}), and are not trained on. A wider overlap would hold them."
                 )
+
+    def _load(self, name: str, tuning: Tuning) -> Iterator[str]:
+        """This also downloads the weights. If they are damaged, the other models' trials still run."""
+        if (name, tuning) not in self._sizes and name not in self._unloadable:
+            try:
+                reader = TransformerReader(self.workload.models[name], tuning)
+                self._sizes[name, tuning] = sum(weight.nbytes for weight in reader.learnt().values())
+            except ModelError as error:
+                self._unloadable[name] = str(error)
+                yield f"Its trials will fail: {error}"

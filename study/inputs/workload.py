@@ -1,7 +1,9 @@
 """All that a worker needs for any trial of a study. It travels once, through Ray's object store."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from trainables.answering.validation import Validation
 from trainables.data.questions import Question
 from trainables.data.tokens import Tokens
 from trainables.data.windows import Windowing, Windows
@@ -14,20 +16,28 @@ from trainables.training.loop import Training
 @dataclass(frozen=True)
 class Workload:
     questions: dict[str, list[Question]]  # of "train" and "validation"
-    models: dict[str, Pretrained]  # by the name that the study file uses
+    models: Mapping[str, Pretrained]  # by the name that the study file uses
     tokens: dict[str, dict[str, Tokens]]  # by model, then part; models with one tokenizer share theirs
     breakdown_by: list[str]
     precision: Precision
+    gpu: bool
     _windows: dict[str, tuple[object, Windows]] = field(default_factory=dict)
 
     def model(self, settings: Settings) -> Pretrained:
         return self.models[str(settings["model"])]
 
-    def training(self, settings: Settings, hardware: Hardware) -> Training:
+    def hardware(self) -> Hardware:
+        return Hardware.detect(self.precision, self.gpu)
+
+    def validation(self) -> Validation:
+        taught_to_abstain = not all(each.answers for each in self.questions["train"])
+        return Validation(self.questions["validation"], self.breakdown_by, taught_to_abstain)
+
+    def training(self, settings: Settings) -> Training:
         # An untrained row has no settings for training, and takes no step that would use these.
         settings = {"dropout": 0.0, "learning_rate": 0.0} | settings
         return Training(
-            settings, self.model(settings), self.questions["train"], self.windows(settings, "train"), hardware
+            settings, self.model(settings), self.questions["train"], self.windows(settings, "train"), self.hardware()
         )
 
     def windows(self, settings: Settings, part: str) -> Windows:

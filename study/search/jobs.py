@@ -34,4 +34,5 @@ class Report:
     evaluation: Evaluation | None = None
     status: Status = "running"  # or diverged, or failed
     reason: str = ""
-    paused: bool = False  # the state is stored, and the job can end
+    paused: bool = False  # the job ends here, and the trial does not
+    store_fault: str = ""  # such as a full disk

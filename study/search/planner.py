@@ -1,40 +1,47 @@
 """The one place that decides what to try, what to stop, who waits for a shared start and what is kept."""
 
-from collections import Counter
+from collections.abc import Container, Iterable
 from dataclasses import replace
 
 from search_spaces.schema import Study, seconds_in
 from search_spaces.space import Space
 from study.folder.ledger import Evaluation, Ledger, Trial
-from study.folder.store import STATE, item
+from study.folder.store import LOGITS, STATE, item
 from study.search.asha import Asha
 from study.search.jobs import Advice, Job, Report
 from study.search.proposals import Proposer, Resolve
-from study.search.ranking import rank
-from study.search.retention import furthest_state, results_to_keep
+from study.search.retention import Podium, States
 from trainables.settings import pick
 from trainables.training.course import step_of
 from trainables.training.reinforcement import Blend
 
-_ATTEMPTS = 3  # of a trial whose worker dies
+_CRASHES_ALLOWED = 3  # of a trial's worker, on a machine that lives on
+_FAILURES_BEFORE_A_PAUSE = 5
 
 
 class Planner:
     """Holds nothing that the ledger and the store's listing cannot rebuild, so a resume is just a new planner."""
 
     def __init__(self, study: Study, space: Space, resolve: Resolve, ledger: Ledger, stored: set[str]) -> None:
-        self._study, self._space, self._ledger, self._stored = study, space, ledger, set(stored)
-        for trial in ledger.trials:
-            if trial.status == "failed":  # its cause may have been mended since
-                ledger.update(replace(trial, status="running", reason=""))
+        self._study, self._space, self._ledger = study, space, ledger
+        self._stored: set[str] = set()  # states and weights; logits are small, and all are kept
+        self._remember(stored)
         self._proposer = Proposer(space, study.search, resolve, ledger.trials)
         self._asha = Asha(study.search, ledger.trials)
-        self._scored = {trial.scored_as(each.step): each for trial in ledger.trials for each in trial.evaluations}
+        self._podium = Podium(study.search.objective, study.storage.keep)
+        self._scored = {_scoring(trial, each.step): each for trial in ledger.trials for each in trial.evaluations}
         self._waiting = [trial.number for trial in ledger.trials if trial.status == "running"]
+        # A failed trial gets another go in each later run, as its cause may have been mended, but goes last.
+        self._failed_before = [trial.number for trial in ledger.trials if trial.status == "failed"]
+        self._failures: list[str] = []  # the reasons, since a trial last ended otherwise
         self._jobs: dict[int, Job] = {}
         self._reached: dict[int, int] = {}  # each job's step, which is behind the trial's while it retrains a start
-        self._deaths: Counter[int] = Counter()
+        self._deaths: dict[int, list[str]] = {}  # the machines on which a trial's workers died
+        self._fork_steps: dict[int, list[int]] = {}
         self.closing = False
+        self.fault = ""  # what made the planner close by itself
+        for number in list(self._waiting):
+            self._inherit(ledger.trials[number])
 
     @property
     def busy(self) -> int:
@@ -45,12 +52,6 @@ class Planner:
         while not self.closing and not self._waiting and self._propose():
             pass
         return bool(self._waiting) and not self.closing
-
-    def admit(self, trials: list[Trial]) -> None:
-        for trial in self._ledger.add(trials):
-            self._proposer.observe(trial)
-            self._waiting.append(trial.number)
-            self._inherit(trial)
 
     def next_job(self) -> Job | None:
         """None if nothing is left, or if all that is left waits for a start that a running job is training."""
@@ -63,52 +64,79 @@ class Planner:
                 break
         return None
 
-    def report(self, number: int, report: Report) -> bool:
+    def report(self, number: int, report: Report, host: str = "") -> bool:
         """Records a stretch of a job, and says whether the job goes on."""
         trial = self._ledger.trials[number]
-        self._stored.update(report.stored)
+        self._remember(report.stored)
+        if report.store_fault:
+            self._halt(f"The study's folder cannot be written to: {report.store_fault}.")
         self._reached[number] = report.step
         trial = replace(
             trial,
             status=report.status,
             reason=report.reason,
+            host=host,
             step=max(report.step, trial.evaluations[-1].step if trial.evaluations else 0),
             trained_steps=trial.trained_steps + report.trained_steps,
             seconds=trial.seconds + report.seconds,
         )
         self._save(trial := self._judge(trial, report.evaluation) if report.evaluation else trial)
         if report.evaluation:
-            self._scored[trial.scored_as(report.step)] = report.evaluation
-            for other in list(self._waiting):
-                self._inherit(self._ledger.trials[other])
+            self._scored[_scoring(trial, report.step)] = report.evaluation
+            for other in [self._ledger.trials[each] for each in self._waiting]:
+                if other.course.steps_in_common(trial.course):
+                    self._inherit(other)
         if trial.status != "running" or report.paused:
             self._release(trial)
         return number in self._jobs
 
-    def lose(self, number: int, reason: str) -> None:
-        """The job's worker died. The trial goes on from its last stored state, unless that keeps happening."""
-        self._deaths[number] += 1
-        if self._deaths[number] >= _ATTEMPTS:
+    def lose(self, number: int, stored: Iterable[str], machine: str, living: Container[str]) -> None:
+        """The job's worker died, having `stored` these. The trial goes on from its last state.
+
+        A death counts against the trial only if its machine is still `living` at a later one: pre-emption is free.
+        """
+        self._remember(stored)
+        deaths = self._deaths.setdefault(number, [])
+        if sum(each in living for each in deaths) >= _CRASHES_ALLOWED:
+            reason = "its worker keeps dying, perhaps for lack of memory"
             self._save(replace(self._ledger.trials[number], status="failed", reason=reason))
+        deaths.append(machine)
         self._release(self._ledger.trials[number])
 
     def tidy(self) -> tuple[list[str], Advice]:
         """What the store can delete now, and the advice for the workers."""
-        trials, keep = self._ledger.trials, self._study.storage.keep
-        needed, bar = results_to_keep(rank(trials, self._study.search.objective), keep)
-        states = [name for name in self._stored if name.endswith(STATE)]
-        needed.update(job.start for job in self._jobs.values() if job.start)
-        needed.update(furthest_state(t, states) or "" for t in trials if t.status in ("running", "failed"))
+        trials, states = self._ledger.trials, States(self._stored)
+        needed, bar = self._podium.review(trials)
+        needed.update(job.start or "" for job in self._jobs.values())
+        needed.update(states.furthest(trial) or "" for trial in trials if trial.status in ("running", "failed"))
         if not self._proposer.spent:  # the latest starts may yet get a sibling
-            for trial in trials[-max(keep, len(self._space.values("seed"))) :]:
+            for trial in trials[-max(self._study.storage.keep, len(self._space.values("seed"))) :]:
                 needed.update(item(trial.course.key(step), STATE) for step in self._forks(trial))
         unneeded = sorted(self._stored - needed)
         self._stored &= needed
         return unneeded, Advice(bar, self.closing)
 
+    def _remember(self, stored: Iterable[str]) -> None:
+        self._stored.update(name for name in stored if not name.endswith(LOGITS))
+
+    def _halt(self, fault: str) -> None:
+        self.closing, self.fault = True, self.fault or fault
+
     def _propose(self) -> bool:
-        self.admit(proposed := self._proposer.propose())
-        return bool(proposed)
+        if proposed := self._proposer.propose():
+            trials = self._ledger.add(proposed)
+        elif self._failed_before:
+            trials = [replace(self._ledger.trials[self._failed_before.pop(0)], status="running", reason="")]
+            self._ledger.update(trials[0])
+            self._podium.reconsider(trials[0])
+        else:
+            return False
+        for trial in trials:
+            self._proposer.observe(trial)
+            if trial.status == "running":
+                self._waiting.append(trial.number)
+                self._inherit(trial)
+        return True
 
     def _should_wait(self, trial: Trial) -> bool:
         return any(
@@ -119,15 +147,17 @@ class Planner:
         )
 
     def _forks(self, trial: Trial) -> list[int]:
-        course = trial.course
-        siblings = [] if trial.untrained else self._space.siblings(trial.settings)
-        forks = {min(course.fork, pick(Blend, each.settings).fork(course.steps)) for each in siblings}
-        return sorted(forks - {0, course.steps})
+        if trial.number not in self._fork_steps:
+            course = trial.course
+            siblings = [] if trial.untrained else self._space.siblings(trial.settings)
+            forks = {min(course.fork, pick(Blend, each.settings).fork(course.steps)) for each in siblings}
+            self._fork_steps[trial.number] = sorted(forks - {0, course.steps})
+        return self._fork_steps[trial.number]
 
     def _start(self, trial: Trial) -> Job:
         search, course = self._study.search, trial.course
         evaluations = course.evaluations(search.evaluations)
-        start = furthest_state(trial, self._stored, limit=list(evaluations)[len(trial.evaluations)])
+        start = States(self._stored).furthest(trial, limit=list(evaluations)[len(trial.evaluations)])
         forks = [step for step in self._forks(trial) if item(course.key(step), STATE) not in self._stored]
         job = Job(trial, start, forks, evaluations, search.objective, seconds_in(self._study.storage.save_every))
         self._waiting.remove(trial.number)
@@ -139,9 +169,9 @@ class Planner:
         """A waiting trial takes over the scores of the states that it shares, and so stops with their owner."""
         before = trial
         for step in list(trial.course.evaluations(self._study.search.evaluations))[len(trial.evaluations) :]:
-            if trial.status != "running" or trial.scored_as(step) not in self._scored:
+            if trial.status != "running" or _scoring(trial, step) not in self._scored:
                 break
-            trial = self._judge(trial, self._scored[trial.scored_as(step)])
+            trial = self._judge(trial, self._scored[_scoring(trial, step)])
         if trial is not before:
             self._save(trial)
         if trial.status != "running":
@@ -159,9 +189,19 @@ class Planner:
     def _save(self, trial: Trial) -> None:
         self._ledger.update(trial)
         self._proposer.observe(trial)
+        if trial.status != "running":
+            same = [reason for reason in self._failures if reason == trial.reason]
+            self._failures = [*same, trial.reason] if trial.status == "failed" else []
+            if len(self._failures) >= _FAILURES_BEFORE_A_PAUSE:
+                self._halt(f"{len(self._failures)} trials in a row failed in the same way: {trial.reason}.")
 
     def _release(self, trial: Trial) -> None:
         del self._jobs[trial.number], self._reached[trial.number]
         if trial.status == "running":
             self._waiting.insert(0, trial.number)
             self._inherit(trial)
+
+
+def _scoring(trial: Trial, step: int) -> tuple[str, str]:
+    """An evaluation follows from the state and the decodings."""
+    return trial.course.key(step), repr(trial.decodings)

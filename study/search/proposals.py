@@ -14,7 +14,6 @@ from search_spaces.schema import Search
 from search_spaces.space import Configuration, Space
 from study.folder.ledger import Trial
 from study.search.objective import best_merit
-from trainables.training.recipe import DEFAULTS
 
 Resolve = Callable[[Configuration], list[Trial]]
 _ASKS_OF_THE_SAMPLER, _ASKS_AT_RANDOM = 8, 64  # for something new, before turning to the next way
@@ -38,7 +37,7 @@ class Proposer:
         self._random = optuna.create_study(sampler=RandomSampler(seed + 1))
         self._open: dict[str, optuna.Trial] = {}
         # New seeds for the configurations that were tried come first.
-        self._owed = iter([self._locate(trial)[0] for trial in trials if not trial.untrained])
+        self._owed = iter([space.locate(trial.settings)[0] for trial in trials if not trial.untrained])
         self._grid = space.grid()
         for trial in trials:
             self.observe(trial)
@@ -65,9 +64,9 @@ class Proposer:
         if trial.untrained:
             return
         if trial.identity not in self._open:
-            _, parameters, distributions = self._locate(trial)
-            self.optuna.enqueue_trial(parameters)
-            self._open[trial.identity] = self.optuna.ask(distributions)
+            path = self._space.locate(trial.settings)[1]
+            self.optuna.enqueue_trial({axis.place: value for axis, value in path})
+            self._open[trial.identity] = self.optuna.ask({axis.place: _distribution(axis) for axis, _ in path})
         if trial.status == "running":
             return
         told = self._open.pop(trial.identity)
@@ -107,17 +106,6 @@ class Proposer:
         configuration = next(self._space.configurations(draw))
         study.tell(draft, state=TrialState.FAIL)  # only a draft: `observe` records the trials that come of it
         return configuration
-
-    def _locate(self, trial: Trial) -> tuple[Configuration, dict[str, Any], dict[str, BaseDistribution]]:
-        """The trial's place in the present space, with the parameters and distributions that lead there."""
-        parameters, distributions = {}, {}
-
-        def follow(name: str, axis: Axis) -> Iterable[Choice]:
-            choice = axis.find((DEFAULTS | trial.settings).get(name, "")) or axis.listed[0]
-            parameters[axis.place], distributions[axis.place] = choice.value, _distribution(axis)
-            return [choice]
-
-        return next(self._space.configurations(follow)), parameters, distributions
 
 
 def _distribution(axis: Axis) -> BaseDistribution:

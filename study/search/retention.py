@@ -4,38 +4,58 @@ import math
 from collections.abc import Iterable, Sequence
 
 from study.folder.ledger import Trial
-from study.folder.store import PREDICTIONS, STATE, WEIGHTS, item
-from study.search.ranking import Row
+from study.folder.store import STATE, WEIGHTS, item
+from study.search.ranking import rank
 from trainables.training.course import step_of
 
 
-def furthest_state(trial: Trial, stored: Iterable[str], limit: float = math.inf) -> str | None:
-    """The stored state that is furthest along the trial's own course."""
-    states = {name: step_of(name) for name in stored if name.endswith(STATE)}
-    own = [name for name, step in states.items() if step <= limit and name == item(trial.course.key(step), STATE)]
-    return max(own, key=states.__getitem__, default=None)
+class States:
+    """The states among what is stored."""
+
+    def __init__(self, stored: Iterable[str]) -> None:
+        self._steps: dict[str, list[int]] = {}  # by trunk or branch
+        self._names = {name for name in stored if name.endswith(STATE)}
+        for name in self._names:
+            self._steps.setdefault(name.partition("-")[0], []).append(step_of(name))
+
+    def furthest(self, trial: Trial, limit: float = math.inf) -> str | None:
+        """Along the trial's own course."""
+        course = trial.course
+        steps = sorted(step for part in {course.trunk, course.branch} for step in self._steps.get(part, ()))
+        names = (item(course.key(step), STATE) for step in reversed(steps) if step <= limit)
+        return next((name for name in names if name in self._names), None)
 
 
-def results_to_keep(rows: Sequence[Row], keep: int) -> tuple[set[str], float]:
-    """Every row's predictions and the best trials' weights; and the merit that weights now need to be kept.
+class Podium:
+    """Whose weights are kept. A configuration that has ended off the podium cannot return, and is not ranked again."""
 
-    A configuration's rank is settled only when all its seeds have ended, so until then it takes nobody's place.
-    """
-    unsettled = {row.trial.configuration for row in rows if row.trial.status == "running"}
-    leaders: dict[int, float] = {}
-    for row in rows:
-        if (
-            row.eligible
-            and row.trial.configuration not in unsettled
-            and not row.trial.untrained
-            and len(leaders) < keep
-        ):
-            leaders.setdefault(row.trial.number, row.merit)
-    names = set()
-    for row in rows:
-        if row.best:
-            trial = row.trial
-            names |= {item(trial.scored_as(each.step), PREDICTIONS) for each in (row.best, trial.evaluations[-1])}
-            if trial.number in leaders or trial.configuration in unsettled:
-                names.add(item(trial.course.key(row.best.step), WEIGHTS))
-    return names, min(leaders.values()) if len(leaders) == keep else -math.inf
+    def __init__(self, objective: str, keep: int) -> None:
+        self._objective, self._keep = objective, keep
+        self._contenders: set[int] = set()
+        self._seen = 0
+
+    def reconsider(self, trial: Trial) -> None:
+        self._contenders.add(trial.number)
+
+    def review(self, trials: Sequence[Trial]) -> tuple[set[str], float]:
+        """The weights to keep, and the merit that new ones need to be kept.
+
+        A configuration's rank is settled only when all its seeds have ended, so until then it takes nobody's place.
+        """
+        self._contenders.update(range(self._seen, len(trials)))
+        self._seen = len(trials)
+        contenders = [trials[number] for number in sorted(self._contenders) if not trials[number].untrained]
+        unsettled = {trial.configuration for trial in contenders if trial.status == "running"}
+        rows = rank(contenders, self._objective)
+        leaders: dict[int, float] = {}
+        for row in rows:
+            if row.eligible and row.trial.configuration not in unsettled and len(leaders) < self._keep:
+                leaders.setdefault(row.trial.number, row.merit)
+        in_the_race = unsettled | {trials[number].configuration for number in leaders}
+        self._contenders = {trial.number for trial in contenders if trial.configuration in in_the_race}
+        weights = {
+            item(row.trial.course.key(row.best.step), WEIGHTS)
+            for row in rows
+            if row.best and (row.trial.number in leaders or row.trial.configuration in unsettled)
+        }
+        return weights, min(leaders.values()) if len(leaders) == self._keep else -math.inf

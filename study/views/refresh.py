@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -9,20 +10,23 @@ from study.folder.layout import Folder
 from study.folder.ledger import Ledger
 from study.views.results import write_results
 from study.views.standing import Standing
-from study.views.terminal import following
+from study.views.terminal import ProgressLog, live_board
 from study.views.tracking import Tracker
+
+_REST = 10  # seconds of rest for each second of computing
 
 
 @contextmanager
 def refreshing(folder: Folder, ledger: Ledger, tracker: Tracker) -> Iterator[None]:
-    with following() as show:
+    with live_board() as board:
+        show = board or ProgressLog()
 
         def locally() -> None:
             standing = Standing.of(ledger, live=True)
             write_results(folder.results, standing, tracker.run_ids)
             show(standing)
 
-        with _every(1, locally), _every(10, lambda: tracker.sync(Standing.of(ledger, live=True))):
+        with every(1, locally), every(10, lambda: tracker.sync(Standing.of(ledger, live=True))):
             yield
 
 
@@ -36,15 +40,19 @@ def settle(folder: Folder, ledger: Ledger, tracker: Tracker) -> Standing:
 
 
 @contextmanager
-def _every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+def every(seconds: float, action: Callable[[], None]) -> Iterator[None]:
+    """Repeats the action on a thread. A slow one comes round less often, so that it never crowds out the search."""
     ended = threading.Event()
 
     def repeat() -> None:
-        while not ended.wait(seconds):
+        cost = 0.0
+        while not ended.wait(max(seconds, _REST * cost)):
+            began = time.thread_time()
             try:
                 action()
             except OSError:  # such as results.csv held open by a spreadsheet; the next turn tries again
                 logging.getLogger(__name__).warning("A view is behind", exc_info=True)
+            cost = time.thread_time() - began
 
     thread = threading.Thread(target=repeat, daemon=True)
     thread.start()

@@ -25,7 +25,7 @@ def write_results(path: Path, standing: Standing, run_ids: Mapping[str, str]) ->
         line |= {f"f1/answerable/{value}": row.scores.get(f"f1/answerable/{value}") for value in ("yes", "no")}
         line |= {objective: (row.best.training | row.scores).get(objective) if row.best else None}
         line |= {f"test/{name}": standing.test_scores(row).get(name) for name in ("em", "f1")}
-        lines.append(line | {"seconds": round(row.trial.seconds, 1), "reason": reason})
+        lines.append(line | {"seconds": round(row.trial.seconds, 1), "host": row.trial.host, "reason": reason})
     if lines:
         text = io.StringIO()
         csv.writer(text).writerows([map(cell, lines[0]), *(map(cell, line.values()) for line in lines)])

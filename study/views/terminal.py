@@ -1,6 +1,9 @@
 """Progress, the leaderboard and the closing summary."""
 
+import os
 import shlex
+import shutil
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -18,9 +21,11 @@ from study.folder.ledger import Ledger, Metrics
 from study.folder.lock import Lock
 from study.search.ranking import Row
 from study.views.console import out, say, warn
+from study.views.forecast import forecast
 from study.views.standing import Standing, short
 from study.views.text import printable
 
+ADVICE_SUFFIX = "STUDY_ADVICE_SUFFIX"  # set on the head when the reader of its output is at a laptop
 _LEADERS = 10
 _QUIET_SECONDS = 30
 _HEADINGS = {"gamma": "γ", "max_answer_length": "MAL", "learning_rate": "rate", "rl_estimator": "estimator"}
@@ -32,13 +37,13 @@ def clock(seconds: float) -> str:
 
 
 def progress_line(standing: Standing) -> str:
-    facts, done = standing.facts, standing.progress
-    parts = [f"{standing.ended} of {facts.planned} trials ended", f"{done:.0%}", f"{clock(facts.seconds)} spent"]
-    left = (1 - done) / done if 0.02 < done < 1 else None
-    if left:
-        parts.append(f"about {clock(facts.seconds * left)} left")
-    if hours := facts.gpu_seconds / 3600:
-        parts.append(f"{hours:.2f} GPU-hours" + (f", about {hours * left:.2f} left" if left else ""))
+    facts, left = standing.facts, forecast(standing)
+    parts = [f"{standing.ended} of {facts.planned} trials ended", f"{standing.progress:.0%}"]
+    parts.append(f"{clock(facts.seconds)} spent" + (f", about {clock(left.seconds)} left" if left else ""))
+    if facts.gpu_seconds:
+        parts.append(
+            f"{facts.gpu_seconds / 3600:.2f} GPU-hours" + (f", about {left.gpu_hours:.2f} left" if left else "")
+        )
     return " · ".join(parts)
 
 
@@ -76,22 +81,29 @@ def _state(standing: Standing, row: Row) -> str:
 
 
 @contextmanager
-def following() -> Iterator[Callable[[Standing], None]]:
-    """A live board on a terminal; in a log, a line whenever a trial ends and now and then between."""
-    if out.is_terminal:
-        with Live(console=out, transient=True, auto_refresh=False) as live:
-            yield lambda standing: live.update(_board(standing), refresh=True)
+def live_board() -> Iterator[Callable[[Standing], None] | None]:
+    """Gives the function that redraws it, or None if the output is no terminal."""
+    if not out.is_terminal:
+        yield None
         return
-    last = (0, time.monotonic())
+    with Live(console=out, transient=True, auto_refresh=False) as live:
+        yield lambda standing: live.update(_board(standing), refresh=True)
 
-    def log(standing: Standing) -> None:
-        nonlocal last
-        if standing.ended != last[0] or time.monotonic() - last[1] > _QUIET_SECONDS:
+
+class ProgressLog:
+    """In place of the board: a line at the first estimate, whenever a trial ends, and now and then between."""
+
+    def __init__(self) -> None:
+        self._news, self._time = (0, False), time.monotonic()
+
+    def __call__(self, standing: Standing) -> None:
+        news = standing.ended, forecast(standing) is not None
+        if standing.ended < standing.facts.planned and (
+            news != self._news or time.monotonic() - self._time > _QUIET_SECONDS
+        ):
             best = f" · best F1 {standing.winner.scores['f1']:.2f}" if standing.winner else ""
             say(progress_line(standing) + best)
-            last = standing.ended, time.monotonic()
-
-    yield log
+            self._news, self._time = news, time.monotonic()
 
 
 def _board(standing: Standing) -> RenderableType:
@@ -135,9 +147,21 @@ def _scores(scores: Metrics) -> str:
     return f"EM {scores['em']:.2f}  F1 {scores['f1']:.2f}{answerable}  ({scores['count']:,} questions)"
 
 
-def show_next_steps(folder: Folder, program: str) -> None:
-    study, best = shlex.quote(str(folder.shown)), shlex.quote(str(folder.shown / folder.best.name))
+def show_next_steps(folder: Folder) -> None:
+    program, study, suffix = _program(), shlex.quote(str(folder.shown)), os.environ.get(ADVICE_SUFFIX)
+    best = shlex.quote(str(folder.shown / folder.best.name))
     say(f"\nEvery row is in {folder.shown / folder.results.name}. Next:")
+    if suffix:
+        program = "study"
+        say(f"  study pull {study}{suffix}")
     say(f"  {program} ui {study}")
     say(f'  {program} predict --model {best} --question "..." --context "..."')
     say(f"  {program} evaluate --model {best} --data FILE")
+
+
+def _program() -> str:
+    """How to call `study` from here, also if its environment is not activated."""
+    script = Path(sys.executable).with_name("study")
+    if not script.exists():
+        return "python -m study"
+    return "study" if shutil.which("study") == str(script) else min(str(script), os.path.relpath(script), key=len)

@@ -6,13 +6,13 @@
 import logging
 import os
 import re
-import shutil
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from study.folder.layout import Folder
+from study.folder.layout import Folder, write_whole
 from study.folder.ledger import Metrics
 from study.folder.lock import Lock
 from study.search.ranking import Row
@@ -57,29 +57,46 @@ class Tracker:
         return {key: run.id for key, run in self._runs.copy().items()}
 
     def sync(self, standing: Standing) -> None:
-        try:
+        with self._surviving():
             if self._client is None:
                 self._connect()
             self._sync_parent(standing)
             for row in sorted(standing.rows, key=lambda row: (row.trial.number, row.index)):
                 self._sync_row(row, standing)
-            self.failure = None
-        except Exception as error:  # whatever ails the server, the trials go on
-            logging.getLogger(__name__).warning("MLflow is behind", exc_info=True)
-            # A request that failed may still have taken effect, so the runs are looked up afresh.
-            self._client, self.failure = None, " ".join(str(error).split())[:200]
 
     def attach_files(self) -> None:
-        """Gives the parent run the lock and the results. Files never go to another server."""
-        if not self._uri and _PARENT in self._runs:
-            artifacts = self._folder.artifacts / "runs" / self._runs[_PARENT].id / "artifacts"
+        """Gives the parent run the lock and the results. Another server gets files only if the study says so."""
+        if self.failure or _PARENT not in self._runs:
+            return
+        folder, run = self._folder, self._runs[_PARENT].id
+        files = list(filter(os.path.exists, (folder.lock, folder.results)))
+        if not self._uri:
+            artifacts = folder.artifacts / "runs" / run / "artifacts"
             artifacts.mkdir(parents=True, exist_ok=True)
-            for file in filter(os.path.exists, (self._folder.lock, self._folder.results)):
-                shutil.copy(file, artifacts)
+            for file in files:
+                write_whole(artifacts / file.name, file.read_bytes())
+        elif self._lock.study["tracking"]["artifacts"]:
+            with self._surviving():
+                for file in files:
+                    self._client.log_artifact(run, str(file))
+                if folder.best.exists():
+                    self._client.log_artifacts(run, str(folder.best), folder.best.name)
+
+    @contextmanager
+    def _surviving(self) -> Iterator[None]:
+        """Whatever ails the server, the trials go on."""
+        try:
+            yield
+            self.failure = None
+        except Exception as error:
+            logging.getLogger(__name__).warning("MLflow is behind", exc_info=self.failure is None)
+            # A request that failed may still have taken effect, so the runs are looked up afresh.
+            self._client, self.failure = None, " ".join(str(error).split())[:200]
 
     def _connect(self) -> None:
         # By default a dead server blocks for minutes, and a retried request could make a run twice.
         os.environ.update(MLFLOW_HTTP_REQUEST_MAX_RETRIES="0", MLFLOW_HTTP_REQUEST_TIMEOUT="15")
+        os.environ.update(MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR="false")
         os.environ.update(MLFLOW_CONFIGURE_LOGGING="false", MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT="true")
         from mlflow import MlflowClient  # slow to import, so here on the tracking thread
 

@@ -17,15 +17,16 @@ _HOST = "127.0.0.1"
 _SERVER_SETTINGS = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
 
 
-def serve(path: Path, port: int) -> None:
-    folder = Folder(path)
-    lock = Lock.read(folder)
+def require_port(port: int) -> None:
     try:
         socket.create_server((_HOST, port)).close()
     except OSError as error:
-        raise InputError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another --port."
-        ) from None
+        raise InputError(f"Cannot use port {port}: {os.strerror(error.errno or 0)}. Choose another --port.") from None
+
+
+def serve(path: Path, port: int) -> None:
+    folder = Folder(path)
+    lock = Lock.read(folder)
     page = ""
     if not folder.in_use():  # a killed run leaves MLflow behind the ledger
         with folder.claimed():

@@ -26,7 +26,7 @@ def scores_by_settings(folder):
 
 def predictions(folder, trial):
     trial = Ledger(folder / "ledger.db").trials[trial]
-    return (folder / "store" / f"{trial.scored_as(trial.course.steps)}.predictions.safetensors").read_bytes()
+    return (folder / "store" / f"{trial.course.key(trial.course.steps)}.logits").read_bytes()
 
 
 def test_results_hold_every_row_best_first_and_starts_were_shared(finished):

@@ -15,7 +15,7 @@ from tests.support.simulation import Simulation
 
 
 def tracker_of(simulation, path, uri=None, identity="one"):
-    return Tracker(Folder(path), Lock(1, identity, 1, "float32", {}, {}, {}, simulation.study.model_dump()), uri)
+    return Tracker(Folder(path), Lock(1, identity, 1, "float32", {}, {}, {}, {}, simulation.study.model_dump()), uri)
 
 
 def runs_at(uri):

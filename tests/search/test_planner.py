@@ -5,7 +5,7 @@ import math
 import pytest
 from optuna.trial import TrialState
 
-from study.folder.store import PREDICTIONS, STATE, WEIGHTS, item
+from study.folder.store import LOGITS, STATE, WEIGHTS, item
 from tests.support.simulation import STEPS, Simulation
 
 BLENDS = ["none", "top_down", "bottom_up"]
@@ -76,12 +76,40 @@ def test_a_resume_goes_on_from_the_stored_state_and_not_past_the_budget(tmp_path
     assert Simulation(tmp_path, space, store=killed.store).run().steps_trained == 0
 
 
-def test_a_trial_whose_worker_dies_is_tried_again_but_not_for_ever(tmp_path):
+def test_pre_emption_is_free_but_a_trial_that_keeps_crashing_fails_until_the_next_run(tmp_path):
     planner = (simulation := Simulation(tmp_path, {})).planner
-    for expected in ("running", "running", "failed"):
-        planner.lose(planner.next_job().trial.number, "died")
+    for machine in range(20):  # at first even a pre-empted machine may seem alive
+        planner.lose(planner.next_job().trial.number, [], f"spot-{machine}", {"head", f"spot-{machine}"})
+    for expected in ("running", "running", "running", "failed"):
+        planner.lose(planner.next_job().trial.number, [], "head", {"head"})
         assert simulation.statuses() == [expected]
     assert Simulation(tmp_path, {}).run().statuses() == ["completed"]
+
+
+def test_a_trial_goes_on_from_a_state_that_its_lost_worker_never_reported(tmp_path):
+    planner = Simulation(tmp_path, {}).planner
+    state = item(planner.next_job().trial.course.key(1), STATE)
+    planner.lose(0, [state], "spot", {})
+    assert planner.next_job().start == state
+
+
+def test_five_identical_failures_in_a_row_pause_the_study_and_a_resume_tries_the_others_first(tmp_path):
+    space = {"gamma": list(range(8))}
+
+    def curve(settings, _):
+        return "failed" if settings["gamma"] < 5 else 1
+
+    paused = Simulation(tmp_path, space, curve).run()
+    assert (paused.statuses(), paused.planner.fault[:17]) == (["failed"] * 5, "5 trials in a row")
+    assert Simulation(tmp_path, space, curve).run().statuses() == ["failed"] * 5 + ["completed"] * 3
+    mended = Simulation(tmp_path, space, lambda settings, _: -settings["gamma"], keep=1).run()
+    assert mended.statuses() == ["completed"] * 8
+    assert item(mended.trials[0].course.key(2), WEIGHTS) in mended.store
+
+
+def test_failures_between_successes_never_pause_the_study(tmp_path):
+    done = Simulation(tmp_path, {"gamma": list(range(14))}, lambda s, _: "failed" if s["gamma"] % 2 else 1).run()
+    assert (done.statuses(), done.planner.fault) == (["completed", "failed"] * 7, "")
 
 
 def test_the_best_is_the_best_evaluation_and_its_weights_are_kept(tmp_path):
@@ -90,14 +118,14 @@ def test_the_best_is_the_best_evaluation_and_its_weights_are_kept(tmp_path):
     first = done.rows[0]
     assert (first.scores["f1"], first.final_scores["f1"]) == (90, 60)
     assert {name for name in done.store if name.endswith(WEIGHTS)} == {item(first.trial.course.key(4), WEIGHTS)}
-    assert all(item(row.trial.scored_as(row.best.step), PREDICTIONS) in done.store for row in done.rows)
+    assert all(item(row.trial.course.key(row.best.step), LOGITS) in done.store for row in done.rows)
 
 
 def test_disk_use_is_bounded_for_the_whole_study(tmp_path):
     space = {"gamma": list(range(30)), "rl": BLENDS}
     done = Simulation(tmp_path, space, lambda s, step: s["gamma"] + step, keep=2).run(slots=3)
     assert done.most_stored <= 12
-    assert sum(not name.endswith(PREDICTIONS) for name in done.store) == 2
+    assert sum(not name.endswith(LOGITS) for name in done.store) == 2
 
 
 def test_a_diverged_trial_is_never_best_and_does_not_stay_running_in_optuna(tmp_path):

@@ -17,7 +17,7 @@ def prepare(tmp_path, tiny):
     (tmp_path / "s.yaml").write_text(
         json.dumps({"data": {"train": str(WORKSHOP)}, "space": {"model": tiny().location}})
     )
-    return lambda *overrides: Preparation(load_study(str(tmp_path / "s.yaml"), overrides), None)
+    return lambda *overrides: Preparation(load_study(str(tmp_path / "s.yaml"), overrides), {}, "float32", gpu=False)
 
 
 def test_a_split_keeps_articles_whole_and_is_balanced_by_questions():

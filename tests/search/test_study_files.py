@@ -1,9 +1,7 @@
 import pytest
 
 from search_spaces.loading import SHIPPED, load_study
-from search_spaces.schema import Resources
 from search_spaces.space import Space
-from study.execution.resources import Allocation
 from trainables.errors import InputError
 
 
@@ -135,20 +133,3 @@ def test_a_shipped_study_sweeps_every_axis(name):
     assert {"model", "gamma", "max_answer_length", "sampling", "rl"} <= set(load_study(name).space.varying())
 
 
-@pytest.mark.parametrize(
-    ("asked", "nodes", "independent", "allocation"),
-    [
-        ({}, [{"CPU": 8}], 20, Allocation(1, 0, 8)),
-        ({}, [{"CPU": 8}], 2, Allocation(4, 0, 2)),
-        ({}, [{"CPU": 16, "GPU": 2}], 20, Allocation(4, 1, 2)),
-        ({"gpus_per_trial": 0.25}, [{"CPU": 8, "GPU": 2}], 20, Allocation(1, 0.25, 8)),
-    ],
-)
-def test_resources_fit_the_machine(asked, nodes, independent, allocation):
-    assert Allocation.fit(Resources(**asked), nodes, independent) == allocation
-
-
-@pytest.mark.parametrize("asked", [{"cpus_per_trial": 3}, {"gpus_per_trial": 0.5}])
-def test_resources_that_no_node_has_are_refused(asked):
-    with pytest.raises(InputError, match="cannot be met"):
-        Allocation.fit(Resources(**asked), [{"CPU": 2}, {"CPU": 2}], 4)

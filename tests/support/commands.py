@@ -44,9 +44,9 @@ class Shell:
             process.communicate()
         assert not self._strays.exists(), self._strays.read_text()
 
-    def run(self, *arguments, status=0, module="study"):
+    def run(self, *arguments, status=0, module="study", timeout=300):
         with self.start(*arguments, module=module) as process:
-            out, err = process.communicate(timeout=300)
+            out, err = process.communicate(timeout=timeout)
         assert process.returncode == status, out + err
         assert "Traceback" not in out + err
         return out if status == 0 else err

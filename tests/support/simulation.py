@@ -3,7 +3,7 @@
 from search_spaces.schema import Study
 from search_spaces.space import Space
 from study.folder.ledger import Evaluation, Ledger, Trial
-from study.folder.store import PREDICTIONS, STATE, WEIGHTS, item
+from study.folder.store import LOGITS, STATE, WEIGHTS, item
 from study.search.jobs import Report
 from study.search.planner import Planner
 from study.search.ranking import rank
@@ -71,10 +71,10 @@ class Simulation:
                 evaluation = Evaluation(
                     job.evaluations[step], step, step, step, {"loss": 1}, [scores] * rows, [None] * rows
                 )
-                stored += [item(course.key(step), WEIGHTS), item(trial.scored_as(step), PREDICTIONS)]
+                stored += [item(course.key(step), WEIGHTS), item(course.key(step), LOGITS)]
             report = Report(step, step - first, 1, stored, evaluation)
         self.store.update(report.stored)
         if self.planner.report(trial.number, report):
             self.jobs[trial.number] = job, step
         self.store.difference_update(self.planner.tidy()[0])
-        self.most_stored = max(self.most_stored, sum(not name.endswith(PREDICTIONS) for name in self.store))
+        self.most_stored = max(self.most_stored, sum(not name.endswith(LOGITS) for name in self.store))

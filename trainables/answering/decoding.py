@@ -1,7 +1,8 @@
 """The exact best span of every question, for any number of decoding choices, from one forward pass."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from trainables.settings import setting
 
 Floats = NDArray[np.float64]
 _USUAL_LENGTH = 30
+_RULED_OUT, _ROUNDING = -1e9, 1e-6
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,9 @@ class Decoder:
         token = ranges(windows.begin, windows.size)
         visible = tokens.ends[token] > tokens.starts[token]
         token, window = token[visible], np.repeat(np.arange(len(windows)), windows.size)[visible]
-        self._start, self._end = logits[ranges(edges + windows.lead, windows.size)[visible]].T.astype(np.float64)
+        self._logits, self._nulls = logits, edges + NULL
+        self._places = ranges(edges + windows.lead, windows.size)[visible]
+        self._start, self._end = logits[self._places].T.astype(np.float64)
         self._left, self._right = tokens.starts[token], tokens.ends[token]
         # Counted from the window's first word, so that a score does not depend on the other questions.
         origin = tokens.first_words[windows.begin[window]]
@@ -72,6 +76,24 @@ class Decoder:
             windows.owner[window], return_index=True, return_inverse=True
         )
         self._total = self._log_sum(self._start) + self._log_sum(self._end)
+
+    @classmethod
+    def from_digest(cls, windows: Windows, digest: Mapping[str, np.ndarray]) -> Self:
+        logits = np.full((windows.length.sum(), 2), _RULED_OUT, dtype=np.float32)
+        logits.flat[digest["places"]] = digest["logits"]
+        return cls(windows, logits)
+
+    def digest(self) -> dict[str, np.ndarray]:
+        """The few logits that give the same answers under any length limit and any penalty from 0 up.
+
+        A longer span wins only by outscoring the best single word, which rules out most starts and ends.
+        """
+        to_beat = (self._null - self.best(Decoding(1)).doubt)[self._asked] - _ROUNDING
+        kept = np.zeros(self._logits.shape, dtype=bool)
+        kept[self._nulls] = True
+        for side, (own, other) in enumerate([(self._start, self._end), (self._end, self._start)]):
+            kept[self._places, side] = own >= (to_beat - np.maximum.reduceat(other, self._groups))[self._group]
+        return {"places": np.flatnonzero(kept).astype(np.uint32), "logits": self._logits[kept]}
 
     def end_before_start(self) -> float:
         """The percentage of questions whose separately most likely end precedes their most likely start."""

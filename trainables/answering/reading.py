@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from trainables.answering.decoding import Decoder
-from trainables.data.tokens import bounds_of
+from trainables.data.tokens import Ints, bounds_of
 from trainables.data.windows import Windows
-from trainables.hardware import Hardware
+from trainables.hardware import Hardware, Splitter
 from trainables.readers.reader import Reader
 
 # A CPU is fastest while a batch's states stay in its cache; a GPU wants to be filled.
@@ -26,10 +26,16 @@ def read(reader: Reader, windows: Windows, hardware: Hardware, progress: Progres
     edges = bounds_of(windows.length)
     cuts = np.flatnonzero(np.diff(edges[:-1] // _BATCH_TOKENS[hardware.device.type])) + 1
     logits = torch.empty(int(edges[-1]), 2, device=hardware.device)
+    splitter = Splitter()
+
+    def score(pieces: list[Ints]) -> None:
+        for piece in pieces:
+            with hardware.autocast():
+                states = reader.encode(windows.batch(piece, hardware.device))
+            logits[edges[piece[0]] : edges[piece[-1] + 1]] = reader.point(states)
+
     for chosen in np.split(np.arange(len(windows)), cuts):
-        with hardware.autocast():
-            states = reader.encode(windows.batch(chosen, hardware.device))
-        logits[edges[chosen[0]] : edges[chosen[-1] + 1]] = reader.point(states)
+        splitter.run(chosen, score)
         if progress:
             progress((chosen[-1] + 1) / len(windows))
     if not logits.isfinite().all():

@@ -7,7 +7,6 @@ import numpy as np
 
 from trainables.answering.decoding import Decoder, Decoding, Floats
 from trainables.data.questions import Question
-from trainables.data.tokens import Ints
 from trainables.scoring.scorer import Metrics, Scorer
 
 
@@ -15,7 +14,6 @@ from trainables.scoring.scorer import Metrics, Scorer
 class Outcome:
     metrics: Metrics
     threshold: float | None
-    characters: Ints  # [question, 2]: the predictions
 
 
 class Validation:
@@ -33,7 +31,7 @@ class Validation:
             threshold = fit_threshold(spans.doubt, f1 - self._f1_of_abstaining)
         spans = spans.abstaining(threshold)
         metrics = self._scorer.score(spans.texts(self._questions)) | {"end_before_start": decoder.end_before_start()}
-        return Outcome(metrics, threshold, spans.characters)
+        return Outcome(metrics, threshold)
 
 
 def fit_threshold(doubt: Floats, gain: Floats) -> float:

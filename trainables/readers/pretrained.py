@@ -20,6 +20,10 @@ _DEFAULT_WINDOW = 384
 _POSITIONS_AFTER_PADDING = {"roberta", "xlm-roberta", "camembert", "mpnet"}
 
 
+class ModelError(InputError):
+    """A model cannot be found or loaded."""
+
+
 @dataclass(frozen=True)
 class Pretrained:
     location: str  # a name on the hub, or a folder
@@ -39,6 +43,13 @@ class Pretrained:
     def load(self, loader: Any, **options: object) -> Any:
         with _explained(self.location, "It does not load"):
             return loader.from_pretrained(self.location, revision=self.revision, trust_remote_code=False, **options)
+
+    def files(self) -> list[Path]:
+        """Those of a folder, or those that loading has fetched from the hub."""
+        if os.path.isabs(self.location):
+            return _model_files(Path(self.location))
+        config = huggingface_hub.hf_hub_download(self.location, "config.json", revision=self.revision)
+        return _model_files(Path(config).parent)
 
     @cached_property
     def config(self) -> Any:
@@ -88,12 +99,16 @@ class Pretrained:
         return float(f"{5e-5 * 768 / width:.2g}") if width <= 768 else 2e-5
 
 
+def _model_files(folder: Path) -> list[Path]:
+    weights = ".safetensors" if any(folder.glob("*.safetensors")) else ".bin"
+    return sorted(path for path in folder.iterdir() if path.suffix in (".json", ".txt", ".model", weights))
+
+
 def _folder_hash(folder: Path) -> str:
     summed = hashlib.sha256()
-    for path in sorted(folder.iterdir()):
-        if path.suffix in (".json", ".txt", ".model", ".safetensors", ".bin"):
-            with path.open("rb") as file:
-                summed.update(hashlib.file_digest(file, "sha256").digest())
+    for path in _model_files(folder):
+        with path.open("rb") as file:
+            summed.update(hashlib.file_digest(file, "sha256").digest())
     return summed.hexdigest()[:40]
 
 
@@ -103,4 +118,4 @@ def _explained(name: str, problem: str) -> Iterator[None]:
         yield
     except Exception as error:  # the hub, transformers and safetensors share no error class
         reason = " ".join(str(error).split())[:300]
-        raise InputError(f"model '{name}': {problem} ({reason}). Check the name, or give a model folder.") from error
+        raise ModelError(f"model '{name}': {problem} ({reason}). Check the name, or give a model folder.") from error

@@ -12,7 +12,7 @@ from trainables.answering.reading import DivergedError
 from trainables.data.questions import Question
 from trainables.data.tokens import Ints
 from trainables.data.windows import Windows
-from trainables.hardware import Hardware
+from trainables.hardware import Hardware, Splitter
 from trainables.readers.pretrained import Pretrained
 from trainables.readers.transformer import TransformerReader, Tuning
 from trainables.scoring.scorer import Metrics
@@ -45,6 +45,7 @@ class Training:
         self._teaching = windows.teaching()
         self._steps_per_epoch = self._optimisation.steps_per_epoch(len(self._teaching))
         self.step, self.steps = 0, self._optimisation.steps(len(self._teaching))
+        self._splitter = Splitter()
         self._epoch_order: tuple[int, Ints] | None = None
         # Since `reset_metrics`: steps, loss, supervised loss; steps with RL, its loss, reward.
         self._sums = torch.zeros(6, device=hardware.device)
@@ -111,9 +112,19 @@ class Training:
         return self._epoch_order[1][place * size : (place + 1) * size]
 
     def _train_step(self) -> None:
+        self._splitter.run(self._next_windows(), self._find_gradients)
+        self._optimiser.step(self._optimisation.rate(self.step, self.steps))
+        self.step += 1
+
+    def _find_gradients(self, pieces: list[Ints]) -> None:
         torch.manual_seed(int(np.random.SeedSequence([self._optimisation.seed, self.step]).generate_state(1)[0]))
+        self._optimiser.forget_gradients()
+        size = sum(map(len, pieces))
+        self._sums += sum(self._add_gradients(piece, len(piece) / size) for piece in pieces)
+
+    def _add_gradients(self, chosen: Ints, weight: float) -> Tensor:
+        """Of some of a batch's windows, by their share of it. Returns their part in the sums of the metrics."""
         windows, blend, device = self._windows, self._blend, self._hardware.device
-        chosen = self._next_windows()
         batch = windows.batch(chosen, device)
         share = blend.share(self.step, self.steps)
         frozen = blend.rl == "top_down" and share == 1
@@ -127,6 +138,7 @@ class Training:
         whole = log_probs(states)
         supervised = self._focal.loss(whole, torch.from_numpy(windows.labels[chosen]).to(device))
         loss = objective = supervised
+        one, of_rl = torch.ones_like(loss), [torch.zeros_like(loss)] * 3
         if share:
             rewards = [Rewards(self._questions[windows.owner[at]], windows, at, blend.rl_reward) for at in chosen]
             value = self._critic.value(states, batch.lengths) if blend.rl_estimator == "actor_critic" else None
@@ -134,8 +146,6 @@ class Training:
             policy, reward = policy_loss(blend.rl_estimator, reached, rewards, value)
             loss = (1 - share) * supervised + share * policy
             objective = loss if value is None else loss + (value - reward).square().mean()
-            self._sums[3:] += torch.stack([torch.ones_like(loss), policy, reward.mean()]).detach()
-        self._sums[:3] += torch.stack([torch.ones_like(loss), loss, supervised]).detach()
-        torch.autograd.backward(objective)
-        self._optimiser.step(self._optimisation.rate(self.step, self.steps))
-        self.step += 1
+            of_rl = [one, policy, reward.mean()]
+        torch.autograd.backward(weight * objective)
+        return weight * torch.stack([one, loss, supervised, *of_rl]).detach()

@@ -61,6 +61,8 @@ class Optimiser:
             group["lr"] = rate
         nn.utils.clip_grad_norm_(self._reader, _GRADIENT_NORM, foreach=True)
         self._adam.step()
+
+    def forget_gradients(self) -> None:
         self._adam.zero_grad()
 
     def state(self) -> dict[str, Tensor]:

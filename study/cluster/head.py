@@ -1,0 +1,80 @@
+"""On a head, a study runs detached from the terminal, and the command only follows it."""
+
+import fcntl
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO
+
+from study.folder.layout import Folder
+from study.folder.ledger import Ledger
+from study.views.console import out, say
+from study.views.standing import Standing
+from study.views.terminal import live_board
+from trainables.errors import InputError
+from trainables.settings import digest
+
+HOME = ".qa-study"  # in the home folder of every node: cluster/node.sh fills it
+
+
+def default_study() -> str | None:
+    """The study that the cluster file names, if this machine is the head of a running cluster."""
+    marker, running = Path.home() / HOME / "head", Path(os.environ.get("RAY_TMPDIR", "/tmp"), "ray/ray_current_cluster")
+    return marker.read_text().strip() if marker.is_file() and running.exists() else None
+
+
+def run_detached(arguments: Sequence[str], study: object, folder: Folder) -> int:
+    """Starts `study run ARGUMENTS`, unless that very study is running, and follows it to its exit status."""
+    folder.require_free()
+    files = folder.root / ".detached"
+    files.mkdir(parents=True, exist_ok=True)
+    with (files / "alive").open("w") as alive:
+        if _lock(alive):
+            (files / "study").write_text(digest(study))
+            (files / "status").unlink(missing_ok=True)
+            command = [sys.executable, "-u", "-m", "study", "run", *arguments, "--address", "auto"]
+            with (files / "output").open("w") as output:
+                # The shell inherits the lock, and so holds it for exactly as long as the run lasts.
+                subprocess.Popen(
+                    ["sh", "-c", '"$@"; echo $? >"$0"', files / "status", *command],
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    pass_fds=[alive.fileno()],
+                    start_new_session=True,
+                    env=os.environ | {"COLUMNS": str(out.width)},
+                )
+        elif (files / "study").read_text() != digest(study):
+            raise InputError(
+                f"Another form of the study is running in {folder.shown}. First: study stop {folder.shown}"
+            )
+    try:
+        return _follow(files, folder)
+    except KeyboardInterrupt:
+        say(f"The study goes on. The same command follows it again; `study stop {folder.shown}` ends it.")
+        return 130
+
+
+def _follow(files: Path, folder: Folder) -> int:
+    with (files / "output").open() as output, (files / "alive").open() as alive, live_board() as show:
+        ended = False
+        while not ended:
+            ended = _lock(alive)
+            if text := output.read():
+                say(text.removesuffix("\n"))
+            if show and folder.ledger.exists():
+                show(Standing.of(Ledger(folder.ledger), live=True))
+            time.sleep(0 if ended else 1)
+    status = files / "status"
+    return int(status.read_text() or 1) if status.exists() else 1
+
+
+def _lock(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

@@ -1,0 +1,90 @@
+"""The commands under `--cluster` that have more to do than run on the head."""
+
+import glob
+import json
+import os
+import tempfile
+import uuid
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from study.cluster.head import HOME
+from study.cluster.ssh import Head
+from study.folder.layout import Folder
+from study.folder.snapshot import require_successor
+from study.views.console import say
+from trainables.errors import InputError
+from trainables.settings import digest
+
+
+def run(head: Head, study: str | None, out: Path | None, overrides: Sequence[str]) -> int:
+    """Sends the study file and the local files that it names, which keep their places relative to each other."""
+    from search_spaces.loading import load_study  # slow to import, and the other commands do without
+
+    file = load_study(study or head.shell("cat", f"{HOME}/head").strip(), overrides)
+    out = out or Path("studies", file.study.name)
+    root = f"{head.shell('pwd').strip()}/{HOME}/sent/{digest(str(out))}"
+    paths = [file.path.resolve()]
+
+    def sent(name: str) -> str:
+        """Notes the files that a name stands for here, and gives their name on the head."""
+        written = os.path.expanduser(name)
+        for pattern in (glob.escape(written), written, glob.escape(written.rpartition(":")[0])):
+            if found := [Path(os.path.abspath(file.base / each)) for each in glob.glob(pattern, root_dir=file.base)]:
+                paths.extend(found)
+                paths.extend(inner for each in found for inner in each.rglob("*") if ".git" not in inner.parts)
+                return root + written if os.path.isabs(written) else name
+        return name
+
+    def with_models_sent(domain: Any) -> Any:
+        if isinstance(domain, list):
+            return [with_models_sent(each) for each in domain]
+        return domain | {"value": sent(domain["value"])} if isinstance(domain, dict) else sent(domain)
+
+    written = {f"data.{part}": getattr(file.study.data, part) for part in ("train", "validation", "test")}
+    on_head = {key: sent(source) for key, source in written.items() if source}
+    on_head["space.model"] = with_models_sent(file.study.space["model"])
+    say(f"Sending {file.path.name} and its files to the head.", "dim")
+    head.send(paths, root)
+    settings = [*overrides, *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in on_head.items())]
+    return head.study("run", root + str(paths[0]), "--out", out, *(f"--set={each}" for each in settings))
+
+
+def pull(head: Head, path: Path) -> int:
+    """Into the folder of the same name here, unless that would lose anything."""
+    folder, name = Folder(path), f".pull-{uuid.uuid4().hex}"
+    folder.require_free()
+    if status := head.study("snapshot", path, name):
+        return status
+    try:
+        with folder.claimed():
+            if folder.lock.exists():
+                with tempfile.TemporaryDirectory() as scratch:
+                    for each in (folder.lock, folder.ledger):
+                        head.fetch(path / name / each.name, Path(scratch))
+                    require_successor(Folder(Path(scratch)), folder, str(path))
+            # Only the study's own folders lose what the head has deleted: a user's files beside them stay.
+            only_ours = [f"--filter=R /{each.name}/**" for each in (folder.store, folder.best)] + ["--filter=P *"]
+            head.fetch(f"{path / name}/", folder.root, "--delay-updates", "--delete-after", *only_ours)
+    finally:
+        head.shell("rm", "-rf", "--", path / name)
+    say(f"{path} is up to date.")
+    return 0
+
+
+def export(head: Head, path: Path, to: Path, rank: int) -> int:
+    """Exports on the head, where the weights are, and brings the result here."""
+    if to.exists():
+        raise InputError(f"--to {to} exists, and is never overwritten. Choose another name.")
+    there = path / f".export-{uuid.uuid4().hex}"
+    if status := head.study("export", path, "--to", there, "--rank", rank, "--called", to):
+        return status
+    try:
+        to.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=to.parent, prefix=".") as scratch:
+            head.fetch(there, Path(scratch))
+            Path(scratch, there.name).rename(to)
+    finally:
+        head.shell("rm", "-rf", "--", there)
+    return 0

@@ -1,0 +1,42 @@
+"""Decides where `study run` runs: here, detached on this head, or on a cluster that it joins."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from search_spaces.loading import load_study
+from study.cluster import head
+from study.folder.layout import Folder
+
+if TYPE_CHECKING:
+    from study.execution.sites import Site
+
+_CLUSTER_FILE = Path("cluster.yaml")
+
+
+def launch(name: str | None, out: Path | None, overrides: Sequence[str], address: str | None) -> int:
+    of_the_head = head.default_study()
+    name = name or of_the_head or "quickstart"
+    file = load_study(name, overrides)
+    folder = Folder(out or Path("studies", file.study.name))
+    if of_the_head and not address:
+        arguments = [name, "--out", str(folder.shown), *(f"--set={each}" for each in overrides)]
+        return head.run_detached(arguments, file.study.model_dump(), folder)
+
+    site, hint = _site(address), ""
+    if not address and _CLUSTER_FILE.exists():
+        hint = f" (a local run; for the cluster, add --cluster {_CLUSTER_FILE})"
+    from study.driver import run_study
+
+    return run_study(file, folder, site, hint)
+
+
+def _site(address: str | None) -> "Site":
+    """Ray is imported only here, because a local one must be confined first."""
+    if address in (None, "local"):
+        from study.execution.this_machine import ThisMachine
+
+        return ThisMachine()
+    from study.execution.sites import Cluster
+
+    return Cluster(str(address))
