@@ -65,7 +65,19 @@ start_ray() {
     ulimit -n 65536 2>/dev/null || ulimit -n "$(ulimit -Hn)"  # the head holds connections to every worker process
     "$venv/bin/ray" stop
     # Naming the TPUs keeps Ray from asking the cloud's metadata address for them.
-    exec "$venv/bin/ray" start --disable-usage-stats --resources='{"TPU": 0}' "$@"
+    "$venv/bin/ray" start --disable-usage-stats --resources='{"TPU": 0}' "$@"
+}
+
+# On machines of one's own, `ray down` stops only the head. A worker's raylet gives up a minute later, but leaves
+# other processes of Ray behind, one of them for ever.
+start_ray_and_end_it_whole() {
+    local group raylet
+    set -m  # each background job gets a process group of its own
+    start_ray "$@" </dev/null &
+    group=$!
+    wait "$group"
+    raylet=$(pgrep -g "$group" -x raylet)
+    { tail --pid="$raylet" -f /dev/null; kill -9 -- "-$group"; } </dev/null &>/dev/null &
 }
 
 case ${1:-} in
@@ -82,7 +94,7 @@ head)
     start_ray --head --port=6379 --dashboard-host=127.0.0.1 --autoscaling-config="$HOME/ray_bootstrap_config.yaml" "${@:3}"
     ;;
 worker)
-    start_ray --address="${RAY_HEAD_IP:?is set by ray up}:6379" "${@:2}"
+    start_ray_and_end_it_whole --address="${RAY_HEAD_IP:?is set by ray up}:6379" "${@:2}"
     ;;
 *)
     fail "the commands are 'setup', 'head STUDY [OPTION]...' and 'worker [OPTION]...'."
