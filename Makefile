@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.installed
 
-.PHONY: run test lint install known-scores
+.PHONY: run test lint install known-scores fault-test cluster-test
 
 run: $(READY)  ## The quickstart, or: make run ARGS="squad --set search.trials=8"
 	$(BIN)/python -m study.run $(ARGS)
@@ -19,6 +19,12 @@ lint: $(READY)
 
 known-scores: $(READY)  ## Published scores on all of SQuAD: about an hour on two cores
 	$(BIN)/python -m pytest -m long -s tests/test_known_scores.py $(ARGS)
+
+fault-test: $(READY)  ## Twenty kills, a full disk, MLflow down for a minute
+	$(BIN)/python -m pytest -m long -s tests/commands/test_faults.py $(ARGS)
+
+cluster-test: $(READY)  ## A real `ray up` on hosts in network namespaces. Needs root, sshd, rsync and ip
+	$(BIN)/python -m pytest -m long tests/cluster/test_ray_up.py $(ARGS)
 
 install: $(READY)
 

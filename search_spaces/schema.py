@@ -90,17 +90,19 @@ class Data(Section):
 
 
 class Search(Section):
-    method: Literal["tpe", "random", "grid"] = Field(default="tpe", description="How Optuna chooses.")
+    method: Literal["tpe", "random", "grid"] = Field(default="tpe", description="`tpe`, `random` or `grid`.")
     trials: Count | None = Field(
         default=None, description="Trainings, each seed counted. Default: 32, or the whole grid."
     )
     early_stopping: Literal["asha", "none"] | None = Field(
-        default=None, description="Default: `asha`, but `none` for a grid."
+        default=None, description="`asha` or `none`. Default: `asha`, but not for a grid."
     )
     evaluations: Count = Field(default=8, le=1000, description="For each trial, evenly spaced.")
     grace: Count = Field(default=2, description="ASHA's first rung, in evaluations.")
     reduction: int = Field(default=2, ge=2, description="One trial in this many passes a rung.")
-    objective: str = Field(default="f1", description="Any metric. Losses and `end_before_start` are minimised.")
+    objective: str = Field(
+        default="f1", description="Any score, `loss` or `reward`. Losses and `end_before_start` are minimised."
+    )
     time_limit: Duration | None = Field(default=None, description="Such as `6h`, counted across resumes.")
     gpu_hours: float | None = Field(default=None, gt=0, description="A limit on GPU time, counted across resumes.")
     seed: Seed = Field(default=0, description="Of the search.")
@@ -121,7 +123,9 @@ class Resources(Section):
     gpus_per_trial: float | None = Field(
         default=None, ge=0, le=1, description="Default: 1, or a half or a quarter for small models."
     )
-    precision: Precision | None = Field(default=None, description="Default: `bfloat16` where the hardware has it.")
+    precision: Precision | None = Field(
+        default=None, description="`float32`, or by default `bfloat16` where it is native."
+    )
 
 
 class Tracking(Section):

@@ -1,6 +1,8 @@
 """What to try next. Optuna chooses, on a study in memory that is rebuilt from the ledger."""
 
 import math
+import random
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +16,7 @@ from search_spaces.schema import Search
 from search_spaces.space import Configuration, Space
 from study.folder.ledger import Trial
 from study.search.objective import best_merit
+from trainables.settings import Value
 
 Resolve = Callable[[Configuration], list[Trial]]
 _ASKS_OF_THE_SAMPLER, _ASKS_AT_RANDOM = 8, 64  # for something new, before turning to the next way
@@ -29,12 +32,15 @@ class Proposer:
         self._seen = {trial.identity for trial in trials}
         self._left = (search.budget or math.inf) - sum(not trial.untrained for trial in trials)
         seed = search.seed + len(trials) * 7919  # a resume does not draw the same numbers again
-        warm_up = min(10, max(4, (search.budget or 0) // 3))
+        self._warm_up = warm_up = min(10, max(4, (search.budget or 0) // 3))
         tpe = TPESampler(seed=seed, n_startup_trials=warm_up, constant_liar=True)
         self.optuna = optuna.create_study(
             direction="maximize", sampler=tpe if search.method == "tpe" else RandomSampler(seed)
         )
         self._random = optuna.create_study(sampler=RandomSampler(seed + 1))
+        self._ties = random.Random(seed)
+        self._uses: Counter[tuple[str, Value]] = Counter()  # of each choice, by its axis
+        self._configurations: set[str] = set()
         self._open: dict[str, optuna.Trial] = {}
         # New seeds for the configurations that were tried come first.
         self._owed = iter([space.locate(trial.settings)[0] for trial in trials if not trial.untrained])
@@ -65,6 +71,8 @@ class Proposer:
             return
         if trial.identity not in self._open:
             path = self._space.locate(trial.settings)[1]
+            self._configurations.add(trial.configuration)
+            self._uses.update((axis.place, value) for axis, value in path)
             self.optuna.enqueue_trial({axis.place: value for axis, value in path})
             self._open[trial.identity] = self.optuna.ask({axis.place: _distribution(axis) for axis, _ in path})
         if trial.status == "running":
@@ -93,9 +101,12 @@ class Proposer:
     def _sample(self, study: optuna.Study) -> Configuration:
         """Define-by-run, so that a setting is drawn only under the choices where it has an effect."""
         draft = study.ask()
+        warming_up = isinstance(study.sampler, TPESampler) and len(self._configurations) < self._warm_up
 
         def draw(_: str, axis: Axis) -> Iterable[Choice]:
             if not isinstance(span := axis.domain, Range):
+                if warming_up:  # every choice gets its turn, which a few random draws would not ensure
+                    return [min(span, key=lambda each: (self._uses[axis.place, each.value], self._ties.random()))]
                 value: Any = draft.suggest_categorical(axis.place, [choice.value for choice in span])
             elif span.whole:
                 value = draft.suggest_int(axis.place, int(span.low), int(span.high), log=span.log)

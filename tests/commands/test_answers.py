@@ -4,6 +4,7 @@ import json
 import pytest
 
 from study.cli import main
+from tests.support.commands import results
 
 
 @pytest.fixture
@@ -26,6 +27,16 @@ def test_predictions_score_as_the_model_does(study, finished, tmp_path):
     of_model = json.loads(study("evaluate", *data, "--model", best, "--json"))
     assert of_model == of_file | {"end_before_start": of_model["end_before_start"]}
     assert f"{of_file['f1/question_type/what']:.2f}" in study("evaluate", *data, "--predictions", tmp_path / "out.json")
+
+
+def test_any_row_with_kept_weights_exports_and_scores_as_in_the_results(study, finished, tmp_path):
+    rows = results(finished[0])
+    for rank in (1, 5, len(rows)):
+        study("export", finished[0], "--to", tmp_path / str(rank), "--rank", rank)
+        metrics = study("evaluate", "--data", "data/validation.json", "--model", tmp_path / str(rank), "--json")
+        assert json.loads(metrics)["f1"] == float(rows[rank - 1]["f1"])
+    assert "never overwritten" in study("export", finished[0], "--to", tmp_path / "1", status=2)
+    assert "has 14 rows" in study("export", finished[0], "--to", tmp_path / "15", "--rank", 15, status=2)
 
 
 def test_tables_keep_the_inputs_columns_and_users_text_stays_text(study, tmp_path):

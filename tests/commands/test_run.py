@@ -2,31 +2,12 @@
 
 import json
 import shutil
-import signal
 
-import psutil
 import pytest
-from mlflow import MlflowClient
 
 from study.folder.ledger import Ledger
 from tests.support.commands import Shell, answers_at, free_port, listening, results, wait_for
-
-SCORES = "em", "f1", "final_em", "final_f1"
-
-
-def runs_in(folder):
-    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
-    return client, client.search_runs([client.get_experiment_by_name("small").experiment_id])
-
-
-def scores_by_settings(folder):
-    settings = "gamma", "rl", "max_answer_length"
-    return {tuple(row.get(name) for name in settings): [row[name] for name in SCORES] for row in results(folder)}
-
-
-def predictions(folder, trial):
-    trial = Ledger(folder / "ledger.db").trials[trial]
-    return (folder / "store" / f"{trial.course.key(trial.course.steps)}.logits").read_bytes()
+from tests.support.studies import final_logits, runs_in, scores_by_settings, sets, trials
 
 
 def test_results_hold_every_row_best_first_and_starts_were_shared(finished):
@@ -36,7 +17,7 @@ def test_results_hold_every_row_best_first_and_starts_were_shared(finished):
     assert [float(row["f1"]) for row in rows] == sorted((float(row["f1"]) for row in rows), reverse=True)
     assert {row["rl_start"] for row in rows if row["rl"] == "none"} == {""}
     assert float(rows[0]["f1"]) > 10 + max(float(row["f1"]) for row in rows if row["epochs"] == "0.0")
-    assert sum(trial.trained_steps for trial in Ledger(folder / "ledger.db").trials) == 2 * (72 + 36 + 36)
+    assert sum(trial.trained_steps for trial in trials(folder)) == 2 * (72 + 36 + 36)
 
 
 def test_the_terminal_tells_the_study_and_not_rays_logs(finished, home):
@@ -76,11 +57,15 @@ def test_mlflow_has_one_run_for_each_row_with_every_breakdown(finished):
     assert [point.step for point in client.get_metric_history(rows[0]["run_id"], "f1")] == [144, 288, 432, 576]
 
 
-def test_a_trial_that_shared_its_start_predicts_as_it_does_alone(finished, home):
-    alone = ["--set", "space.gamma=2", "--set", "space.rl=bottom_up", "--out", "alone"]
-    Shell(home).run("run", "plans/small.yaml", *alone)
-    assert Ledger(finished[0] / "ledger.db").trials[6].trained_steps == 36
-    assert predictions(home / "alone", 1) == predictions(finished[0], 6)
+def test_a_trial_alone_predicts_as_it_did_with_a_shared_start_and_more_lengths_cost_no_training(finished, home):
+    shell, one = Shell(home), ["plans/small.yaml", "--out", "alone", *sets(space__gamma=2, space__rl="bottom_up")]
+    shell.run("run", *one, *sets(space__max_answer_length=3))
+    assert (trials(finished[0])[6].trained_steps, trials(home / "alone")[1].trained_steps) == (36, 72)
+    assert final_logits(home / "alone")[2, "bottom_up"] == final_logits(finished[0])[2, "bottom_up"]
+
+    shell.run("run", *one)
+    assert (trials(home / "alone")[1].trained_steps, len(results(home / "alone"))) == (72, 4)
+    assert scores_by_settings(home / "alone").items() <= scores_by_settings(finished[0]).items()
 
 
 def test_the_same_command_again_changes_nothing_and_another_study_is_refused(finished, home):
@@ -101,35 +86,26 @@ def test_a_folder_of_other_files_is_never_used(home):
     assert "never overwrites" in Shell(home).run("run", "plans/small.yaml", "--out", "data", status=2)
 
 
-def test_a_study_that_is_interrupted_then_killed_ends_as_an_undisturbed_one(finished, home):
-    shell, folder, command = Shell(home), home / "troubled", ("run", "plans/small.yaml", "--out", "troubled")
+def test_a_study_stops_when_told_resumes_from_its_backup_and_ends_at_its_time_limit(home):
+    shell, folder = Shell(home), home / "endless"
+    command = "run", "plans/small.yaml", "--out", folder, *sets(space__epochs=9000, space__rl="none", space__gamma=0)
+    command += (*sets(search__evaluations=1000, storage__backup="../safe"),)
+    with shell.start(*command) as process:
+        wait_for(lambda: any(trial.trained_steps for trial in trials(folder)))
+        assert "Another run is using" in shell.run(*command, status=2)
+        assert "small is running" in shell.run("status", folder)
+        shell.run("stop", folder)
+        assert process.wait(30) == 0
+    stopped_at = trials(folder)[1].step
+    assert {run.info.status for run in runs_in(folder)[1]} == {"FINISHED", "KILLED"}
 
-    def ended():
-        return sum(trial.status == "completed" for trial in Ledger(folder / "ledger.db").trials)
-
-    for number in (signal.SIGTERM, signal.SIGKILL):
-        before = ended() if folder.exists() else 0
-        with shell.start(*command) as process:
-            wait_for(lambda before=before: results(folder) and ended() > before)
-            assert listening(process) == {"127.0.0.1"}
-            children = process.children(recursive=True)
-            process.send_signal(number)
-            process.wait(60)
-            wait_for(lambda children=children: not any(map(alive, children)), 15)
-        if number == signal.SIGTERM:
-            assert process.returncode == 128 + signal.SIGTERM
-            assert "RUNNING" not in {run.info.status for run in runs_in(folder)[1]}
-    assert ended() < 7
-    shell.run(*command)
-    assert scores_by_settings(folder) == scores_by_settings(finished[0])
-    assert [run.info.status for run in runs_in(folder)[1]] == ["FINISHED"] * 15
-
-
-def alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    limit = f"{Ledger(folder / 'ledger.db').facts.seconds + 20:.0f}s"
+    shutil.rmtree(folder)
+    printed = shell.run(*command, *sets(search__time_limit=limit))
+    assert "reached search.time_limit" in printed
+    assert stopped_at < trials(folder)[1].step == trials(folder)[1].trained_steps
+    assert (folder / "best").exists()
+    assert results(folder)[0]["test/f1"]
 
 
 def test_a_study_in_which_every_trial_diverges_says_so(home):

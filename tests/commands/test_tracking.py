@@ -10,7 +10,7 @@ from study.folder.lock import Lock
 from study.views.results import write_results
 from study.views.standing import Standing
 from study.views.tracking import Tracker, local_uri, metric_name
-from tests.support.commands import Shell, answers_at, free_port, results, wait_for
+from tests.support.commands import free_port, mlflow_server, results
 from tests.support.simulation import Simulation
 
 
@@ -64,15 +64,19 @@ def test_a_dead_server_holds_nothing_up_and_is_filled_in_later_and_namesakes_nev
     assert tracker.failure
     assert time.monotonic() - began < 60  # minutes, by default
 
-    quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1", "MLFLOW_MODEL_CATALOG_URI": ""}
-    quiet |= {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
-    server = "server", "--port", port, "--workers", 1, "--backend-store-uri", "sqlite:///server.db"
-    with Shell(tmp_path, **quiet).start(*server, module="mlflow"):
-        wait_for(lambda: answers_at(f"{uri}/health"))
+    with mlflow_server(tmp_path, port):
         tracker.sync(standing)
         assert (tracker.failure, len(runs_at(uri)[1])) == (None, 3)
         tracker_of(simulation, tmp_path, uri, identity="another").sync(standing)
-        assert len(runs_at(uri)[1]) == 6
+        client, runs = runs_at(uri)
+        assert len(runs) == 6
+
+        (tmp_path / "best").mkdir()
+        (tmp_path / "best" / "model.safetensors").write_text("weights")
+        for allowed, sent in ((False, []), (True, ["best"])):
+            tracker._lock.study["tracking"]["artifacts"] = allowed
+            tracker.attach_files()
+            assert [each.path for each in client.list_artifacts(tracker.run_ids["parent"])] == sent
 
 
 def test_any_breakdown_value_has_a_name_of_its_own_in_mlflow():

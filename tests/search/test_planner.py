@@ -37,6 +37,13 @@ def test_more_choices_and_seeds_reuse_what_is_done(tmp_path):
     assert (len(more.trials), more.steps_trained) == (6, 4 * STEPS)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_tpe_begins_by_giving_every_choice_its_turn(tmp_path, seed):
+    space = {"gamma": [0, 1, 2, 3], "sampling": ["uniform", "curriculum"], "rl": BLENDS}
+    done = Simulation(tmp_path, space, method="tpe", trials=4, seed=seed).run(slots=2)
+    assert all({trial.settings[name] for trial in done.trials} == set(values) for name, values in space.items())
+
+
 def test_tpe_samples_conditional_settings_only_under_their_choice_and_homes_in(tmp_path):
     space = {
         "learning_rate": {"low": 1e-6, "high": 1e-1, "log": True},

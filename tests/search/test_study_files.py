@@ -1,6 +1,7 @@
 import pytest
 
 from search_spaces.loading import SHIPPED, load_study
+from search_spaces.reference import reference
 from search_spaces.space import Space
 from trainables.errors import InputError
 
@@ -133,3 +134,5 @@ def test_a_shipped_study_sweeps_every_axis(name):
     assert {"model", "gamma", "max_answer_length", "sampling", "rl"} <= set(load_study(name).space.varying())
 
 
+def test_the_reference_page_is_current():
+    assert (SHIPPED.parent / "docs" / "settings.md").read_text() == reference() + "\n"

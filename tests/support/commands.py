@@ -84,3 +84,21 @@ def listening(process):
         with suppress(psutil.NoSuchProcess):
             found |= {c.laddr.ip.removeprefix("::ffff:") for c in each.net_connections() if c.status == "LISTEN"}
     return found
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@contextmanager
+def mlflow_server(folder, port):
+    """A user's own server, with its database in `folder`."""
+    quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "DO_NOT_TRACK": "1", "MLFLOW_MODEL_CATALOG_URI": ""}
+    quiet |= {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
+    server = "server", "--port", port, "--workers", 1, "--backend-store-uri", "sqlite:///server.db"
+    with Shell(folder, **quiet).start(*server, "--uvicorn-opts", "--log-level error", module="mlflow"):
+        wait_for(lambda: answers_at(f"http://127.0.0.1:{port}/health"))
+        yield

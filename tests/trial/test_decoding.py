@@ -90,3 +90,13 @@ def test_the_default_length_covers_the_training_answers():
     long = " ".join(["word"] * 45)
     assert Decoding.default_length([ask("word", "word")] * 99 + [ask(long, long)]) == 30
     assert Decoding.default_length([ask("word", "word")] * 90 + [ask(long, long)] * 10) == 45
+
+
+@given(st.lists(passages, min_size=1, max_size=3), st.integers(1, 12), st.sampled_from([0, 0.7]), st.integers(0, 99))
+def test_a_digest_of_the_logits_gives_the_same_answers_under_any_decoding(tiny, contexts, longest, penalty, seed):
+    windows = cut(tiny(), [ask(context) for context in contexts], window=32, overlap=8)
+    whole = Decoder(windows, np.random.default_rng(seed).normal(size=(windows.length.sum(), 2)).astype(np.float32))
+    again = Decoder.from_digest(windows, whole.digest())
+    expected, found = (each.best(Decoding(longest, penalty)) for each in (whole, again))
+    assert (found.characters.tolist(), found.doubt.tolist()) == (expected.characters.tolist(), expected.doubt.tolist())
+    assert again.end_before_start() == whole.end_before_start()

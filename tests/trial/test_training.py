@@ -138,3 +138,28 @@ def test_frozen_layers_stay_as_they_are(tiny):
 def test_a_loss_that_is_not_finite_ends_the_training(tiny):
     with pytest.raises(DivergedError):
         weights(start(tiny(), learning_rate=1e30, rl="bottom_up", rl_start=0.0))
+
+
+def test_a_batch_that_does_not_fit_in_memory_is_split_and_its_gradients_added_up(tiny):
+    """A hook stands in for a small GPU, and raises what CUDA would."""
+
+    def small_memory(_, inputs):
+        if inputs[0].numel() > 150:
+            raise torch.OutOfMemoryError
+
+    settings = {"dropout": 0.0, "batch_size": 7, "rl": "bottom_up", "rl_start": 0.0, "rl_estimator": "expected"}
+    whole, split = (start(tiny(), **settings) for _ in range(2))
+    split.reader.network.bert.embeddings.word_embeddings.register_forward_pre_hook(small_memory)
+    for training in (whole, split):
+        training.advance(1)
+    torch.testing.assert_close(*([weight.grad for weight in each.reader.parameters()] for each in (whole, split)))
+    assert split.metrics()["loss"] == pytest.approx(whole.metrics()["loss"], rel=1e-5)
+
+    windows, hardware = cut(tiny(), QUESTIONS, 64, 24), Hardware.detect("float32", gpu=False)
+    answers = [read(each.reader, windows, hardware).best(Decoding(30)).texts(QUESTIONS) for each in (whole, split)]
+    assert answers[0] == answers[1]
+    (too_wide := start(tiny(), window=256)).reader.network.bert.embeddings.register_forward_hook(
+        lambda _, __, states: small_memory(_, [states])
+    )
+    with pytest.raises(torch.OutOfMemoryError):
+        too_wide.advance(1)
