@@ -18,7 +18,7 @@ space:
   epochs: 1
 search:
   method: tpe
-  trials: 6
+  trials: 4   # enough to give every choice a turn; with --set search.trials=12, TPE picks eight more
   early_stopping: asha
   evaluations: 2
   grace: 1

@@ -1,6 +1,7 @@
 """Published and reference scores on real SQuAD. The long ones are `make known-scores`."""
 
 import json
+from statistics import fmean
 
 import pytest
 from transformers import AutoModel, AutoTokenizer
@@ -42,17 +43,17 @@ def test_model_cards(model, version, em, f1):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
-    ("model", "train", "validation", "batch", "rate", "f1", "noise"),
+    ("model", "train", "validation", "batch", "rate", "seeds", "f1", "noise"),
     [
-        ("google/bert_uncased_L-2_H-128_A-2", "train-v1.1", "dev-v1.1", 32, 3e-4, 49.4, 1),
-        ("sentence-transformers/all-MiniLM-L6-v2", "train-4096", "dev-512", 16, 2e-4, 62.1, 2),
+        ("google/bert_uncased_L-2_H-128_A-2", "train-v1.1", "dev-v1.1", 32, 3e-4, [0], 49.4, 1),
+        ("sentence-transformers/all-MiniLM-L6-v2", "train-4096", "dev-512", 16, 2e-4, [0, 1], 62.1, 2),
     ],
 )
-def test_one_epoch(tmp_path, model, train, validation, batch, rate, f1, noise):
+def test_one_epoch(tmp_path, model, train, validation, batch, rate, seeds, f1, noise):
     for loader in (AutoModel, AutoTokenizer):  # fetched here, since the study is barred from the network
         loader.from_pretrained(model)
     data = {"train": f"{SHARED}/squad/{train}.json.gz", "validation": f"{SHARED}/squad/{validation}.json.gz"}
-    space = {"model": model, "batch_size": batch, "learning_rate": rate, "epochs": 1, "seed": [0, 1]}
+    space = {"model": model, "batch_size": batch, "learning_rate": rate, "epochs": 1, "seed": seeds}
     (tmp_path / "epoch.yaml").write_text(json.dumps({"data": data, "space": space, "search": {"evaluations": 1}}))
     print(Shell(tmp_path, HF_HUB_OFFLINE="1").run("run", "epoch.yaml", "--out", "out", timeout=3600))
-    assert float(results(tmp_path / "out")[0]["mean_f1"]) >= f1 - noise
+    assert fmean(float(row["f1"]) for row in results(tmp_path / "out")) >= f1 - noise

@@ -80,6 +80,6 @@ class Session:
             self._take_stock()
         planner = self._dispatch.planner
         if not planner.closing and (self.told_to_stop or self.limit_reached()):
-            planner.closing = True
+            planner.closing, planner.for_good = True, not self.told_to_stop
             self._depot.tidy(*planner.tidy())
             say("Saving the running trials." + " Ctrl-C again ends at once." * bool(self.signal))

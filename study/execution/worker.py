@@ -8,6 +8,7 @@ from typing import Protocol
 
 import safetensors.numpy
 import safetensors.torch
+import torch
 
 from study.folder.ledger import Evaluation
 from study.folder.store import LOGITS, STATE, WEIGHTS, StoreError, item
@@ -46,6 +47,8 @@ class Worker:
 
     def take(self, job: Job) -> None:
         self._job, self._training = job, None
+        if self._workload.gpu:  # raises if the job before broke the device's context, so that Tune replaces the worker
+            torch.cuda.synchronize()
         self._evaluations = list(job.trial.evaluations)
         self._saved_at = time.monotonic()
 
@@ -66,7 +69,8 @@ class Worker:
 
     def _stretch(self, training: Training) -> Report:
         job, course = self._job, self._job.trial.course
-        first, due = training.step, list(job.evaluations)[len(self._evaluations)]
+        evaluated_to = self._evaluations[-1].step if self._evaluations else -1
+        first, due = training.step, next(step for step in job.evaluations if step > evaluated_to)
         if first < due:
             if first in job.evaluations:
                 training.reset_metrics()
@@ -76,7 +80,8 @@ class Worker:
         if step < course.steps and (step in job.forks or overdue or advice.closing):
             self._depot.put(item(course.key(step), STATE), training.state())
             self._saved_at = time.monotonic()
-        evaluation = self._evaluate(training, advice.bar) if step == due else None
+        wanted = step == due or (advice.for_good and not self._evaluations)
+        evaluation = self._evaluate(training, advice.bar) if wanted else None
         return Report(step, step - first, 0, self._depot.flush(), evaluation, paused=advice.closing)
 
     def _resume(self) -> Training:
@@ -90,7 +95,7 @@ class Worker:
         decoder = read(training.reader, self._workload.windows(trial.settings, "validation"), self._workload.hardware())
         outcomes = [self._validation.judge(decoder, pick(Decoding, each)) for each in trial.decodings]
         evaluation = Evaluation(
-            job.evaluations[step],
+            job.evaluations.get(step, 0),
             step,
             training.questions_seen(),
             time.time(),

@@ -21,7 +21,7 @@ CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, record TEXT);
 
 @dataclass(frozen=True)
 class Evaluation:
-    number: int
+    number: int  # from 1; 0 is outside the schedule
     step: int
     questions: int  # seen in training so far
     time: float
@@ -51,6 +51,10 @@ class Trial:
     @property
     def progress(self) -> float:
         return self.step / self.course.steps if self.course.steps else float(self.status == "completed")
+
+    @property
+    def evaluated_to(self) -> int:
+        return self.evaluations[-1].step if self.evaluations else -1
 
     @property
     def identity(self) -> str:
@@ -85,13 +89,12 @@ class Ledger:
         database.executescript(_TABLES)
         with database:
             database.execute("BEGIN")  # one consistent view, also while a run writes
-            evaluations: dict[int, list[Evaluation]] = {}
-            for number, record in database.execute("SELECT trial, record FROM evaluations ORDER BY step"):
-                evaluations.setdefault(number, []).append(Evaluation(**json.loads(record)))
-            records = [
-                json.loads(record) for (record,) in database.execute("SELECT record FROM trials ORDER BY number")
-            ]
+            scored = database.execute("SELECT trial, record FROM evaluations ORDER BY step").fetchall()
+            records = [json.loads(each) for (each,) in database.execute("SELECT record FROM trials ORDER BY number")]
             self.facts = Facts(**{name: json.loads(value) for name, value in database.execute("SELECT * FROM facts")})
+        evaluations: dict[int, list[Evaluation]] = {}
+        for number, record in scored:  # slow, and so outside the transaction, which holds up a run's writes
+            evaluations.setdefault(number, []).append(Evaluation(**json.loads(record)))
         self.trials = [
             Trial(
                 **each | {"course": Course(**each["course"]), "evaluations": tuple(evaluations.get(each["number"], ()))}

@@ -21,6 +21,7 @@ class Advice:
 
     bar: float = float("-inf")  # the merit below which weights are not worth storing
     closing: bool = False  # the run is ending: store the state
+    for_good: bool = False  # at a limit: a trial that has no score yet gets one now, or its work would show nowhere
 
 
 @dataclass(frozen=True)

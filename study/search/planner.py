@@ -38,7 +38,7 @@ class Planner:
         self._reached: dict[int, int] = {}  # each job's step, which is behind the trial's while it retrains a start
         self._deaths: dict[int, list[str]] = {}  # the machines on which a trial's workers died
         self._fork_steps: dict[int, list[int]] = {}
-        self.closing = False
+        self.closing = self.for_good = False
         self.fault = ""  # what made the planner close by itself
         for number in list(self._waiting):
             self._inherit(ledger.trials[number])
@@ -76,7 +76,7 @@ class Planner:
             status=report.status,
             reason=report.reason,
             host=host,
-            step=max(report.step, trial.evaluations[-1].step if trial.evaluations else 0),
+            step=max(report.step, trial.evaluated_to),
             trained_steps=trial.trained_steps + report.trained_steps,
             seconds=trial.seconds + report.seconds,
         )
@@ -114,7 +114,7 @@ class Planner:
                 needed.update(item(trial.course.key(step), STATE) for step in self._forks(trial))
         unneeded = sorted(self._stored - needed)
         self._stored &= needed
-        return unneeded, Advice(bar, self.closing)
+        return unneeded, Advice(bar, self.closing, self.for_good)
 
     def _remember(self, stored: Iterable[str]) -> None:
         self._stored.update(name for name in stored if not name.endswith(LOGITS))
@@ -157,7 +157,7 @@ class Planner:
     def _start(self, trial: Trial) -> Job:
         search, course = self._study.search, trial.course
         evaluations = course.evaluations(search.evaluations)
-        start = States(self._stored).furthest(trial, limit=list(evaluations)[len(trial.evaluations)])
+        start = States(self._stored).furthest(trial, limit=self._due(trial)[0])
         forks = [step for step in self._forks(trial) if item(course.key(step), STATE) not in self._stored]
         job = Job(trial, start, forks, evaluations, search.objective, seconds_in(self._study.storage.save_every))
         self._waiting.remove(trial.number)
@@ -165,10 +165,14 @@ class Planner:
         self._reached[trial.number] = step_of(start) if start else 0
         return job
 
+    def _due(self, trial: Trial) -> list[int]:
+        """The steps of the evaluations still to come."""
+        return [step for step in trial.course.evaluations(self._study.search.evaluations) if step > trial.evaluated_to]
+
     def _inherit(self, trial: Trial) -> None:
         """A waiting trial takes over the scores of the states that it shares, and so stops with their owner."""
         before = trial
-        for step in list(trial.course.evaluations(self._study.search.evaluations))[len(trial.evaluations) :]:
+        for step in self._due(trial):
             if trial.status != "running" or _scoring(trial, step) not in self._scored:
                 break
             trial = self._judge(trial, self._scored[_scoring(trial, step)])

@@ -89,7 +89,7 @@ def test_a_folder_of_other_files_is_never_used(home):
 def test_a_study_stops_when_told_resumes_from_its_backup_and_ends_at_its_time_limit(home):
     shell, folder = Shell(home), home / "endless"
     command = "run", "plans/small.yaml", "--out", folder, *sets(space__epochs=9000, space__rl="none", space__gamma=0)
-    command += (*sets(search__evaluations=1000, storage__backup="../safe"),)
+    command += (*sets(search__evaluations=1, storage__backup="../safe"),)
     with shell.start(*command) as process:
         wait_for(lambda: any(trial.trained_steps for trial in trials(folder)))
         assert "Another run is using" in shell.run(*command, status=2)
@@ -104,6 +104,8 @@ def test_a_study_stops_when_told_resumes_from_its_backup_and_ends_at_its_time_li
     printed = shell.run(*command, *sets(search__time_limit=limit))
     assert "reached search.time_limit" in printed
     assert stopped_at < trials(folder)[1].step == trials(folder)[1].trained_steps
+    assert [each.step for each in trials(folder)[1].evaluations] == [trials(folder)[1].step]
+    assert (results(folder)[0]["trial"], results(folder)[0]["status"]) == ("1", "stopped")
     assert (folder / "best").exists()
     assert results(folder)[0]["test/f1"]
 
