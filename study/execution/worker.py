@@ -2,7 +2,6 @@
 
 import logging
 import time
-import traceback
 from dataclasses import replace
 from typing import Protocol
 
@@ -63,7 +62,7 @@ class Worker:
         except Exception as error:
             logging.exception("Trial %d", self._job.trial.number)
             diverged = isinstance(error, DivergedError)
-            reason = str(error) if diverged else "".join(traceback.format_exception_only(error)).strip()[:500]
+            reason = str(error) if diverged else f"{type(error).__name__}: {error}"[:500]
             step, self._training = self._training.step if self._training else 0, None
             return Report(step, 0, 0, [], status="diverged" if diverged else "failed", reason=reason)
 

@@ -39,7 +39,7 @@ def test_a_killed_worker_a_terminated_driver_a_torn_state_and_a_killed_driver_lo
     with shell.start(*command) as process:
         wait_for(lambda: trained(folder))
         assert listening(process) == {"127.0.0.1"}
-        next(each for each in process.children(recursive=True) if "_Trainable" in " ".join(each.cmdline())).kill()
+        next(each for each in process.children(recursive=True) if ".train" in " ".join(each.cmdline())).kill()
         before = trained(folder)
         wait_for(lambda: trained(folder) > before + 40)
         end(process, signal.SIGTERM)
@@ -72,7 +72,7 @@ def test_a_model_that_fails_to_load_and_a_diverging_trial_do_not_end_the_study(h
         ("diverged", False),
         ("completed", False),
     ]
-    assert "does not load" in results(home / "mixed")[-1]["reason"]
+    assert "does not load" in trials(home / "mixed")[2].reason
     assert (home / "mixed" / "best").exists()
 
 

@@ -109,7 +109,7 @@ def test_five_identical_failures_in_a_row_pause_the_study_and_a_resume_tries_the
     paused = Simulation(tmp_path, space, curve).run()
     assert (paused.statuses(), paused.planner.fault[:17]) == (["failed"] * 5, "5 trials in a row")
     assert Simulation(tmp_path, space, curve).run().statuses() == ["failed"] * 5 + ["completed"] * 3
-    mended = Simulation(tmp_path, space, lambda settings, _: -settings["gamma"], keep=1).run()
+    mended = Simulation(tmp_path, space, lambda settings, _: 9 - settings["gamma"], keep=1).run()
     assert mended.statuses() == ["completed"] * 8
     assert item(mended.trials[0].course.key(2), WEIGHTS) in mended.store
 
