@@ -20,8 +20,8 @@ lint: $(READY)
 known-scores: $(READY)  ## Published scores on all of SQuAD: about an hour on two cores
 	$(BIN)/python -m pytest -m long -s tests/test_known_scores.py $(ARGS)
 
-fault-test: $(READY)  ## Twenty kills, a full disk, MLflow down for a minute
-	$(BIN)/python -m pytest -m long -s tests/commands/test_faults.py $(ARGS)
+fault-test: $(READY)  ## Twenty kills, pre-emption, a full disk, MLflow down for a minute
+	$(BIN)/python -m pytest -m long -s tests/commands $(ARGS)
 
 cluster-test: $(READY)  ## A real `ray up` on hosts in network namespaces. Needs root, sshd, rsync and ip
 	$(BIN)/python -m pytest -m long tests/cluster/test_ray_up.py $(ARGS)

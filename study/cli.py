@@ -185,8 +185,11 @@ def _head(cluster: Path) -> "Head":
 def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="study")
-    except InputError as error:
+    except (InputError, OSError) as error:
         from study.views.text import printable
 
-        print(f"Error: {printable(error)}", file=sys.stderr)
+        if isinstance(error, OSError) and not error.filename:
+            raise
+        message = f"Cannot use {error.filename}: {error.strerror}." if isinstance(error, OSError) else error
+        print(f"Error: {printable(message)}", file=sys.stderr)
         sys.exit(2)

@@ -1,12 +1,12 @@
 """`study run`, from the study file to the winner."""
 
-import errno
 import logging
 import os
+import re
 import shutil
-import sqlite3
 import sys
-from functools import partial
+import traceback
+from contextlib import suppress
 from pathlib import Path
 
 from search_spaces.loading import StudyFile, blame
@@ -30,6 +30,9 @@ from study.views.terminal import show_next_steps, show_outcome
 from study.views.tracking import Tracker
 from study.winner import crown
 
+_DISK_FULL = re.compile("No space left on device|disk is full|Disk quota exceeded")
+_LEAST_BACKUP_SECONDS = 10
+
 
 def run_study(file: StudyFile, folder: Folder, site: Site, hint: str = "") -> int:
     """Runs, resumes or extends a study. Returns the exit status."""
@@ -39,8 +42,9 @@ def run_study(file: StudyFile, folder: Folder, site: Site, hint: str = "") -> in
     try:
         with folder.claimed(), site:
             return _Run(file, folder, site).finish()
-    except (OSError, sqlite3.OperationalError) as error:
-        if getattr(error, "errno", None) not in (errno.ENOSPC, errno.EDQUOT) and shutil.disk_usage(folder.root).free:
+    except Exception:
+        # SQLite, safetensors and Tune each wrap the system's error in one of their own.
+        if not _DISK_FULL.search(traceback.format_exc()) and not _is_full(folder):
             raise
         warn(f"The disk of {folder.shown} is full. Finished work is safe: make room, and run the same command.")
         return 1
@@ -79,13 +83,15 @@ class _Run:
     def finish(self) -> int:
         folder, ledger, session, prepared = self._folder, self._ledger, self._session, self._prepared
         save = self._backup.save if self._backup else lambda: None
+        period = max(seconds_in(self._study.storage.save_every), _LEAST_BACKUP_SECONDS)
         with session.catching_signals():
             try:
-                with refreshing(folder, ledger, self._tracker), every(seconds_in(self._study.storage.save_every), save):
+                with refreshing(folder, ledger, self._tracker), every(period, save):
                     fault = self._search()
-                if not (session.signal or fault):
-                    test = [] if session.told_to_stop else prepared.splits.test  # which would need a worker again
-                    crown(folder, ledger, prepared.workload, test, partial(self._site.compute, self._allocation))
+                    if not session.signal:
+                        test = [] if session.told_to_stop or fault else prepared.splits.test  # it needs a worker
+                        with suppress(InterruptedError):
+                            crown(folder, ledger, prepared.workload, test, session.compute)
             finally:
                 standing = settle(folder, ledger, self._tracker)
                 save()
@@ -142,6 +148,10 @@ class _Run:
             say("There is no test set, so the winner's score is optimistic: validation chose it.")
         show_next_steps(folder)
         return 0
+
+
+def _is_full(folder: Folder) -> bool:
+    return folder.root.exists() and not shutil.disk_usage(folder.root).free
 
 
 def _log_to(path: Path) -> None:

@@ -1,6 +1,7 @@
 """The end of a run: best/, and the test scores of the winner and of the untrained reader."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import safetensors.torch
@@ -29,6 +30,7 @@ def crown(folder: Folder, ledger: Ledger, workload: Workload, test: Sequence[Que
         if not (weights := kept_weights(row, Store(folder.store))):
             # A row can rise after its weights were dropped, as when seeds or decodings are added.
             warn(f"The weights of trial {row.trial.number} are gone, so it is trained again to its best evaluation.")
+            warn("On a GPU or with another number of threads, its score may then differ a little from the row's.")
             weights = compute(_retrain, workload, row)
         if unexported:
             write_export(answerer_of(row, workload.model(row.settings), weights, workload.precision), row, folder.best)
@@ -47,4 +49,4 @@ def _retrain(workload: Workload, row: Row) -> bytes:
 
 def _score(workload: Workload, row: Row, weights: bytes, questions: Sequence[Question]) -> Metrics:
     answerer = answerer_of(row, workload.model(row.settings), weights, workload.precision)
-    return answerer.evaluate(questions, workload.breakdown_by)
+    return replace(answerer, gpu=workload.gpu).evaluate(questions, workload.breakdown_by)

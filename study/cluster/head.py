@@ -11,7 +11,7 @@ from typing import IO
 
 from study.folder.layout import Folder
 from study.folder.ledger import Ledger
-from study.views.console import out, say
+from study.views.console import out, say, warn
 from study.views.standing import Standing
 from study.views.terminal import live_board
 from trainables.errors import InputError
@@ -36,13 +36,13 @@ def run_detached(arguments: Sequence[str], study: object, folder: Folder) -> int
             (files / "study").write_text(digest(study))
             (files / "status").unlink(missing_ok=True)
             command = [sys.executable, "-u", "-m", "study", "run", *arguments, "--address", "auto"]
-            with (files / "output").open("w") as output:
+            with (files / "output").open("w") as output, (files / "errors").open("w") as errors:
                 # The shell inherits the lock, and so holds it for exactly as long as the run lasts.
                 subprocess.Popen(
                     ["sh", "-c", '"$@"; echo $? >"$0"', files / "status", *command],
                     stdin=subprocess.DEVNULL,
                     stdout=output,
-                    stderr=output,
+                    stderr=errors,
                     pass_fds=[alive.fileno()],
                     start_new_session=True,
                     env=os.environ | {"COLUMNS": str(out.width)},
@@ -59,12 +59,18 @@ def run_detached(arguments: Sequence[str], study: object, folder: Folder) -> int
 
 
 def _follow(files: Path, folder: Folder) -> int:
-    with (files / "output").open() as output, (files / "alive").open() as alive, live_board() as show:
+    with (
+        (files / "output").open() as output,
+        (files / "errors").open() as errors,
+        (files / "alive").open() as alive,
+        live_board() as show,
+    ):
         ended = False
         while not ended:
             ended = _lock(alive)
-            if text := output.read():
-                say(text.removesuffix("\n"))
+            for stream, tell in ((output, say), (errors, warn)):
+                if text := stream.read():
+                    tell(text.removesuffix("\n"))
             if show and folder.ledger.exists():
                 show(Standing.of(Ledger(folder.ledger), live=True))
             time.sleep(0 if ended else 1)

@@ -23,6 +23,8 @@ def run(head: Head, study: str | None, out: Path | None, overrides: Sequence[str
     from search_spaces.loading import load_study  # slow to import, and the other commands do without
 
     file = load_study(study or head.shell("cat", f"{HOME}/head").strip(), overrides)
+    if (backup := file.study.storage.backup) and "://" not in backup and not backup.startswith(("/", "~")):
+        raise InputError(f"storage.backup: '{backup}' is relative. Give a bucket, or a folder's full path on the head.")
     out = out or Path("studies", file.study.name)
     root = f"{head.shell('pwd').strip()}/{HOME}/sent/{digest(str(out))}"
     paths = [file.path.resolve()]

@@ -1,9 +1,13 @@
 """The store as a Ray actor beside the driver: its only writer, so that workers need no shared disk."""
 
+import json
+import uuid
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import ray
+from ray.experimental import internal_kv
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from study.folder.store import Store, StoreError
@@ -14,7 +18,7 @@ class _Keeper:
     """A job behind a cut link may live on after Ray has given it up. Each write names its attempt, to shut it out."""
 
     def __init__(self, folder: Path) -> None:
-        self._store, self._advice = Store(folder), Advice()
+        self._store = Store(folder)
         self._written: dict[str, list[str]] = {}
         self._revoked: set[str] = set()
 
@@ -32,12 +36,8 @@ class _Keeper:
     def get(self, name: str) -> bytes | None:
         return self._store.get(name)
 
-    def tidy(self, unneeded: list[str], advice: Advice) -> None:
-        self._advice = advice
-        self._store.delete(unneeded)
-
-    def advice(self) -> Advice:
-        return self._advice
+    def delete(self, names: list[str]) -> None:
+        self._store.delete(names)
 
 
 class RayDepot:
@@ -46,17 +46,22 @@ class RayDepot:
         options = {"num_cpus": 0, "scheduling_strategy": here, "max_restarts": -1, "max_task_retries": -1}
         self._keeper: Any = ray.remote(_Keeper).options(**options).remote(folder)
         self._puts: list[Any] = []
-        self.attempt = ""
+        self._attempt = ""
+        # Advice goes through Ray's own table, where asking for it never waits behind another worker's save.
+        self._advice_key = f"qa-study/{uuid.uuid4().hex}"
+
+    def begin(self, attempt: str) -> None:
+        self._attempt, self._puts = attempt, []
 
     def get(self, name: str) -> bytes | None:
         content: bytes | None = ray.get(self._keeper.get.remote(name))
         return content
 
     def put(self, name: str, content: bytes) -> None:
-        self._puts.append(self._keeper.put.remote(self.attempt, name, content))
+        self._puts.append(self._keeper.put.remote(self._attempt, name, content))
 
-    def flush(self) -> list[str]:
-        puts, self._puts = self._puts, []
+    def flush(self, wait: bool = True) -> list[str]:
+        puts, self._puts = ray.wait(self._puts, num_returns=len(self._puts), timeout=None if wait else 0)
         try:
             return ray.get(puts)
         except ray.exceptions.RayTaskError as error:
@@ -68,8 +73,14 @@ class RayDepot:
         return written
 
     def advice(self) -> Advice:
-        advice: Advice = ray.get(self._keeper.advice.remote())
-        return advice
+        return Advice(**json.loads(internal_kv._internal_kv_get(self._advice_key) or "{}"))
 
     def tidy(self, unneeded: list[str], advice: Advice) -> None:
-        self._keeper.tidy.remote(unneeded, advice)
+        internal_kv._internal_kv_put(self._advice_key, json.dumps(asdict(advice)))
+        if unneeded:
+            self._keeper.delete.remote(unneeded)
+
+    def close(self) -> None:
+        """Waits for the deletions so far."""
+        ray.get(self._keeper.delete.remote([]))
+        ray.kill(self._keeper)

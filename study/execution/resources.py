@@ -51,6 +51,10 @@ class Allocation:
             return sum(each.cpus // self.cpus for each in machines)
         return sum(min(each.cpus // self.cpus, each.gpus * int(1 / self.gpus)) for each in machines)
 
+    def gpus_held(self, machines: Sequence[Machine]) -> float:
+        """What a trial keeps from others, which is more than its share if CPUs are what runs out."""
+        return sum(each.gpus for each in machines) / max(self.slots(machines), 1) if self.gpus else 0
+
     def __str__(self) -> str:
         return f"{self.cpus} CPU{'s' * (self.cpus > 1)}" + (f" and {self.gpus:.2g} GPU" if self.gpus else "")
 

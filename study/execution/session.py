@@ -2,13 +2,17 @@
 
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
+
+from ray import tune
 
 from search_spaces.schema import Search, seconds_in
 from study.execution.depot import RayDepot
 from study.execution.resources import Allocation
-from study.execution.sites import Site
+from study.execution.sites import Result, Site
+from study.execution.trainable import Trainable
 from study.execution.tuning import Dispatch
 from study.folder.layout import Folder
 from study.folder.ledger import Ledger
@@ -16,7 +20,7 @@ from study.inputs.workload import Workload
 from study.search.planner import Planner
 from study.views.console import say
 
-_CLOCK_SECONDS = 1.0
+_CLOCK_SECONDS, _PATIENCE_SECONDS = 1, 90
 _SIGNALS = signal.SIGINT, signal.SIGTERM
 
 
@@ -25,6 +29,7 @@ class Session:
         self._search, self._site, self._allocation = search, site, allocation
         self._folder, self._ledger = folder, ledger
         self.signal: int | None = None
+        self._most_at_work, self._idle = 1, 0.0
 
     @property
     def told_to_stop(self) -> bool:
@@ -55,8 +60,14 @@ class Session:
         self._dispatch, self._clocked = Dispatch(planner, self._depot), time.monotonic()
         self._take_stock()
         self._depot.tidy(*planner.tidy())
-        self._dispatch.run(self._site.ship(workload), self._allocation, self._tick)
-        self._depot.advice()  # answered once the deletions before it are done
+        shipped, threads = self._site.ship(workload), self._allocation.cpus
+        trainable = tune.with_parameters(Trainable, workload=shipped, depot=self._depot, threads=threads)
+        self._dispatch.run(trainable, self._allocation, self._tick)
+        self._depot.close()
+
+    def compute(self, function: Callable[..., Result], workload: Workload, *more: Any) -> Result:
+        """Calls the function where a trial would run. Raises `InterruptedError` if told to stop while it waits."""
+        return self._site.compute(self._allocation, lambda: self.told_to_stop, function, workload, *more)
 
     def _catch(self, number: int, _: object) -> None:
         if self.signal:
@@ -66,14 +77,19 @@ class Session:
     def _take_stock(self) -> None:
         passed, facts = time.monotonic() - self._clocked, self._ledger.facts
         self._clocked += passed
-        # With no machine at all, one job waits for the next to join.
-        self._dispatch.slots = max(self._allocation.slots(self._site.machines()), 1)
+        machines, at_work = self._site.machines(), len(self._dispatch.begun)
+        self._dispatch.slots = max(self._allocation.slots(machines), 1)  # with no machine, one job waits for the next
+        self._most_at_work = max(self._most_at_work, at_work)
+        held = self._allocation.gpus_held(machines)
         self._ledger.note(
             seconds=facts.seconds + passed,
-            gpu_seconds=facts.gpu_seconds + passed * len(self._dispatch.begun) * self._allocation.gpus,
-            slots=self._dispatch.slots,
-            gpus_per_trial=self._allocation.gpus,
+            gpu_seconds=facts.gpu_seconds + passed * at_work * held,
+            slots=self._most_at_work,
+            gpus_per_trial=held,
         )
+        idle_before, self._idle = self._idle, 0 if at_work else self._idle + passed
+        if idle_before < _PATIENCE_SECONDS <= self._idle:
+            say("Waiting for a machine. On a cluster, `ray monitor` shows why none has started.")
 
     def _tick(self) -> None:
         if time.monotonic() - self._clocked >= _CLOCK_SECONDS:

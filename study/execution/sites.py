@@ -17,6 +17,7 @@ from search_spaces.loading import parse_yaml
 from study.execution.resources import Allocation, Machine
 from study.execution.shipping import ShippedModels
 from study.inputs.workload import Workload
+from study.views.console import say, warn
 from trainables.errors import InputError
 from trainables.hardware import Precision
 
@@ -24,7 +25,8 @@ Result = TypeVar("Result")
 QUIET_RAY: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.WARNING, "configure_logging": False}
 _WITHOUT_BFLOAT16 = {"K80", "M60", "P4", "P40", "P100", "V100", "T4", "T4g"}
 _MOST_MACHINES = 1000  # of a kind whose number has no limit
-_JOIN_SECONDS, _FIRST_JOIN_SECONDS = 30, 900
+_JOIN_SECONDS, _INSTALL_SECONDS = 30, 1200  # the second counts from `ray up`
+_LAUNCH_FILE = Path("~/ray_bootstrap_config.yaml")
 
 
 class Site(ExitStack, ABC):
@@ -50,7 +52,12 @@ class Site(ExitStack, ABC):
 
     @abstractmethod
     def compute(
-        self, allocation: Allocation, function: Callable[..., Result], workload: Workload, *more: Any
+        self,
+        allocation: Allocation,
+        given_up: Callable[[], bool],
+        function: Callable[..., Result],
+        workload: Workload,
+        *more: Any,
     ) -> Result:
         """Calls the function where a trial would run."""
 
@@ -96,17 +103,31 @@ class Cluster(Site):
         return replace(workload, models=self._models)
 
     def compute(
-        self, allocation: Allocation, function: Callable[..., Result], workload: Workload, *more: Any
+        self,
+        allocation: Allocation,
+        given_up: Callable[[], bool],
+        function: Callable[..., Result],
+        workload: Workload,
+        *more: Any,
     ) -> Result:
         task = ray.remote(num_cpus=allocation.cpus, num_gpus=allocation.gpus, max_retries=10)(function)
-        result: Result = ray.get(task.remote(self.ship(workload), *more))
+        call = task.remote(self.ship(workload), *more)
+        while not ray.wait([call], timeout=1)[0]:
+            if given_up():
+                raise InterruptedError
+        result: Result = ray.get(call)
         return result
 
     def _await_workers(self, expected: int) -> None:
         """`ray up` returns before the workers have joined, and what machines of one's own have is known only then."""
-        began = time.monotonic()
+        began, joined = time.time(), -1
         while not self._scalable and len(living := _living()) <= expected:
-            if time.monotonic() - began > (_JOIN_SECONDS if any(each.cpus for each in living) else _FIRST_JOIN_SECONDS):
+            if joined != (joined := len(living) - 1):
+                say(f"{joined} of {expected} workers have joined. A new one takes minutes to install.")
+            # Going on without the workers that have the GPUs would commit the whole study to CPUs.
+            installing = time.time() < _LAUNCH_FILE.expanduser().stat().st_mtime + _INSTALL_SECONDS
+            if time.time() > began + _JOIN_SECONDS and (any(each.gpus for each in living) or not installing):
+                warn("Going on without the rest. If they join, they get trials too.")
                 return
             time.sleep(1)
 
@@ -128,7 +149,7 @@ def _living() -> list[Machine]:
 
 def _launch_config() -> dict[str, Any]:
     """What `ray up` leaves on a head."""
-    path = Path.home() / "ray_bootstrap_config.yaml"
+    path = _LAUNCH_FILE.expanduser()
     return parse_yaml(path.read_bytes()) or {} if path.exists() else {}
 
 

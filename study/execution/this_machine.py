@@ -48,7 +48,12 @@ class ThisMachine(Site):
         return workload
 
     def compute(
-        self, allocation: Allocation, function: Callable[..., Result], workload: Workload, *more: Any
+        self,
+        allocation: Allocation,
+        given_up: Callable[[], bool],
+        function: Callable[..., Result],
+        workload: Workload,
+        *more: Any,
     ) -> Result:
         return function(workload, *more)
 

@@ -1,53 +1,37 @@
-"""The planner behind Ray Tune's searcher and scheduler, and a worker behind its trainable.
+"""The planner behind Ray Tune's searcher and scheduler.
 
 Tune places, runs and stops jobs, and keeps nothing that a restart needs.
 """
 
+import logging
 import os
-import socket
 import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import ray
-import torch
 from ray import tune
+from ray.air.execution._internal.actor_manager import RayActorManager
+from ray.exceptions import RayActorError, RayTaskError
 from ray.tune.experiment import Trial as TuneTrial
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
 from study.execution.depot import RayDepot
 from study.execution.resources import Allocation
-from study.execution.worker import Worker
-from study.inputs.workload import Workload
 from study.search.planner import Planner
 
 _TUNE_SETTINGS = {
     "RAY_AIR_NEW_OUTPUT": "0",  # the new output prints even at verbosity 0
+    "RAY_TRAIN_COUNT_PREEMPTION_AS_FAILURE": "1",  # or Tune would restart the job, as well as the planner
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # the driver has its own, which lets workers store their state
     "TUNE_GLOBAL_CHECKPOINT_S": str(10**9),
     "TUNE_MAX_PENDING_TRIALS_PG": str(10**6),  # the searcher sets the limit
 }
 _CLOSING_SECONDS = 300  # for workers to store their state
-
-
-class _Trainable(tune.Trainable):
-    def setup(self, config: dict[str, Any], workload: Workload, depot: RayDepot, threads: int) -> None:  # type: ignore[override]
-        torch.set_num_threads(threads)
-        self._worker, self._depot = Worker(workload, depot), depot
-        self.reset_config(config)
-
-    def reset_config(self, new_config: dict[str, Any]) -> bool:
-        self._worker.take(new_config["job"])
-        self._depot.attempt = self.trial_id
-        return True
-
-    def step(self) -> dict[str, Any]:
-        if not self.iteration:  # says where it is before anything can kill it
-            return {"machine": ray.get_runtime_context().get_node_id()}
-        return {"report": self._worker.work(), "host": socket.gethostname()}
 
 
 class _Searcher(Searcher):
@@ -60,7 +44,7 @@ class _Searcher(Searcher):
         if planner.busy >= self._dispatch.slots:
             return None
         if job := planner.next_job():
-            return {"job": job}
+            return {"job": job, "machines_lost": len(_machines(alive=False))}
         return None if planner.busy else Searcher.FINISHED  # a running job may yet come back
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -100,11 +84,13 @@ class Dispatch(FIFOScheduler):
         self.slots = 1
         self.begun: dict[str, str] = {}  # the machine of each attempt that is at work
 
-    def run(self, workload: Workload, allocation: Allocation, tick: Callable[[], None]) -> None:
+    def run(self, trainable: Any, allocation: Allocation, tick: Callable[[], None]) -> None:
         """Until the planner has no job left. `tick` is called several times a second."""
         os.environ.update(_TUNE_SETTINGS)
-        trainable = tune.with_parameters(_Trainable, workload=workload, depot=self._depot, threads=allocation.cpus)
-        with tempfile.TemporaryDirectory() as scratch:
+        with (
+            tempfile.TemporaryDirectory() as scratch,
+            mock.patch.object(RayActorManager, "_actor_task_failed", _failed),
+        ):
             tune.run(  # rather than `Tuner`, which pickles the searcher too
                 trainable,
                 resources_per_trial={"cpu": allocation.cpus, "gpu": allocation.gpus},
@@ -124,6 +110,8 @@ class Dispatch(FIFOScheduler):
         if "report" not in result:
             self.begun[trial.trial_id] = result["machine"]
             return self.CONTINUE
+        if trace := result["report"].trace:
+            logging.error("Trial %d on %s:\n%s", trial.config["job"].trial.number, result["host"], trace)
         goes_on = self.planner.report(trial.config["job"].trial.number, result["report"], result["host"])
         if result["report"].stored or not goes_on:
             self._depot.tidy(*self.planner.tidy())
@@ -133,7 +121,23 @@ class Dispatch(FIFOScheduler):
         return self.STOP
 
     def on_trial_error(self, tune_controller: Any, trial: TuneTrial) -> None:
-        # A worker that never began, as one with a broken installation, counts as having crashed on this machine.
-        machine = self.begun.pop(trial.trial_id, ray.get_runtime_context().get_node_id())
-        living = {node["NodeID"] for node in ray.nodes() if node["Alive"]}
+        logging.error("The worker of trial %d died: %s", trial.config["job"].trial.number, trial.get_error())
+        # A worker that never began is put down to a machine lost meanwhile, or else to a fault, such as in its set-up.
+        lost, living = _machines(alive=False)[trial.config["machines_lost"] :], _machines(alive=True)
+        machine = self.begun.pop(trial.trial_id, lost[0] if lost else ray.get_runtime_context().get_node_id())
         self.planner.lose(trial.config["job"].trial.number, self._depot.revoke(trial.trial_id), machine, living)
+
+
+def _machines(alive: bool) -> list[str]:
+    return [node["NodeID"] for node in ray.nodes() if node["Alive"] == alive]
+
+
+def _failed(
+    manager: RayActorManager,
+    tracked_actor_task: Any,
+    exception: Exception,
+    handle: Any = RayActorManager._actor_task_failed,
+) -> None:
+    """Tune ends the whole run on any other error, such as that of a worker killed by Ray for lack of memory."""
+    known = isinstance(exception, RayActorError | RayTaskError)
+    handle(manager, tracked_actor_task, exception if known else RayActorError(error_msg=str(exception)))

@@ -1,7 +1,7 @@
 """Carries out one job, a stretch at a time. It knows the store, and nothing of Ray."""
 
-import logging
 import time
+import traceback
 from dataclasses import replace
 from typing import Protocol
 
@@ -30,8 +30,8 @@ class Depot(Protocol):
     def put(self, name: str, content: bytes) -> None:
         """May return before the content is stored."""
 
-    def flush(self) -> list[str]:
-        """Waits for the puts so far, and gives their names."""
+    def flush(self, wait: bool = True) -> list[str]:
+        """The names of the puts that have been stored since the last call, after waiting for all or for none."""
 
     def advice(self) -> Advice: ...
 
@@ -46,8 +46,9 @@ class Worker:
 
     def take(self, job: Job) -> None:
         self._job, self._training = job, None
-        if self._workload.gpu:  # raises if the job before broke the device's context, so that Tune replaces the worker
-            torch.cuda.synchronize()
+        if self._workload.gpu:
+            torch.cuda.synchronize()  # raises if the job before broke the device, and Tune then replaces the worker
+            torch.cuda.empty_cache()  # for the trials that share the GPU
         self._evaluations = list(job.trial.evaluations)
         self._saved_at = time.monotonic()
 
@@ -60,11 +61,11 @@ class Worker:
         except StoreError as error:
             return Report(0, 0, 0, [], paused=True, store_fault=str(error))
         except Exception as error:
-            logging.exception("Trial %d", self._job.trial.number)
-            diverged = isinstance(error, DivergedError)
-            reason = str(error) if diverged else f"{type(error).__name__}: {error}"[:500]
             step, self._training = self._training.step if self._training else 0, None
-            return Report(step, 0, 0, [], status="diverged" if diverged else "failed", reason=reason)
+            if isinstance(error, DivergedError):
+                return Report(step, 0, 0, [], status="diverged", reason=str(error))
+            reason = f"{type(error).__name__}: {error}"[:500]
+            return Report(step, 0, 0, [], status="failed", reason=reason, trace=traceback.format_exc())
 
     def _stretch(self, training: Training) -> Report:
         job, course = self._job, self._job.trial.course
@@ -75,13 +76,15 @@ class Worker:
                 training.reset_metrics()
             training.advance(min(step for step in (*job.evaluations, *job.forks) if step > first), _STRETCH_SECONDS)
         step, advice = training.step, self._depot.advice()
-        overdue = time.monotonic() - self._saved_at >= job.save_every
-        if step < course.steps and (step in job.forks or overdue or advice.closing):
+        stored, others_wait = [], step in job.forks or advice.closing
+        if step < course.steps and (others_wait or time.monotonic() - self._saved_at >= job.save_every):
+            stored = self._depot.flush()  # so that at most one state is on its way
             self._depot.put(item(course.key(step), STATE), training.state())
             self._saved_at = time.monotonic()
         wanted = step == due or (advice.for_good and not self._evaluations)
         evaluation = self._evaluate(training, advice.bar) if wanted else None
-        return Report(step, step - first, 0, self._depot.flush(), evaluation, paused=advice.closing)
+        stored += self._depot.flush(wait=wanted or others_wait)  # the ledger names only what is stored
+        return Report(step, step - first, 0, stored, evaluation, paused=advice.closing)
 
     def _resume(self) -> Training:
         training = self._workload.training(self._job.trial.settings)

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sqlite3
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pyarrow import fs
 
 from study.folder.layout import Folder
 from study.folder.snapshot import require_successor, take_snapshot
+from study.views.console import warn
 from trainables.errors import InputError
 
 
@@ -69,7 +71,9 @@ class Backup:
                 if name.partition("/")[0] in folder.contents:
                     self._system.delete_file(f"{self._root}/{name}")
             self.failure = None
-        except (OSError, pyarrow.ArrowException) as error:
+        except (OSError, sqlite3.Error, pyarrow.ArrowException) as error:
+            if not self.failure:
+                warn(f"The backup failed, and will be tried again: {error}")
             self.failure = str(error)
         finally:
             shutil.rmtree(snapshot, ignore_errors=True)

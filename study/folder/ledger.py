@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from trainables.errors import InputError
 from trainables.settings import Settings, digest
 from trainables.training.course import Course
 
@@ -76,7 +77,7 @@ class Facts:
     planned: int = 0  # trials, untrained ones included
     seconds: float = 0.0  # these two count across resumes
     gpu_seconds: float = 0.0
-    slots: int = 1  # trials that the machines can run at once
+    slots: int = 1  # the most trials that the latest run has had at work at once
     gpus_per_trial: float = 0.0
     test_scores: dict[str, Metrics] = field(default_factory=dict)  # by `Row.model_key`
 
@@ -86,7 +87,10 @@ class Ledger:
 
     def __init__(self, path: Path) -> None:
         self._database = database = sqlite3.connect(path, timeout=30)
-        database.executescript(_TABLES)
+        try:
+            database.executescript(_TABLES)
+        except sqlite3.DatabaseError as error:
+            raise InputError(f"{path} cannot be opened ({error}). If it is damaged, restore it from a copy.") from None
         with database:
             database.execute("BEGIN")  # one consistent view, also while a run writes
             scored = database.execute("SELECT trial, record FROM evaluations ORDER BY step").fetchall()

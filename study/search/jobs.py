@@ -35,5 +35,6 @@ class Report:
     evaluation: Evaluation | None = None
     status: Status = "running"  # or diverged, or failed
     reason: str = ""
+    trace: str = ""  # of the error that failed it, for the log on the head
     paused: bool = False  # the job ends here, and the trial does not
     store_fault: str = ""  # such as a full disk

@@ -33,6 +33,7 @@ class Planner:
         self._waiting = [trial.number for trial in ledger.trials if trial.status == "running"]
         # A failed trial gets another go in each later run, as its cause may have been mended, but goes last.
         self._failed_before = [trial.number for trial in ledger.trials if trial.status == "failed"]
+        self._retried = set(self._failed_before)
         self._failures: list[str] = []  # the reasons, since a trial last ended otherwise
         self._jobs: dict[int, Job] = {}
         self._reached: dict[int, int] = {}  # each job's step, which is behind the trial's while it retrains a start
@@ -111,7 +112,8 @@ class Planner:
         needed.update(states.furthest(trial) or "" for trial in trials if trial.status in ("running", "failed"))
         if not self._proposer.spent:  # the latest starts may yet get a sibling
             for trial in trials[-max(self._study.storage.keep, len(self._space.values("seed"))) :]:
-                needed.update(item(trial.course.key(step), STATE) for step in self._forks(trial))
+                for fork in self._forks(trial):
+                    needed.update(self._podium.inheritance(trial, fork))
         unneeded = sorted(self._stored - needed)
         self._stored &= needed
         return unneeded, Advice(bar, self.closing, self.for_good)
@@ -193,7 +195,7 @@ class Planner:
     def _save(self, trial: Trial) -> None:
         self._ledger.update(trial)
         self._proposer.observe(trial)
-        if trial.status != "running":
+        if trial.status != "running" and trial.number not in self._retried:  # which have had their pause
             same = [reason for reason in self._failures if reason == trial.reason]
             self._failures = [*same, trial.reason] if trial.status == "failed" else []
             if len(self._failures) >= _FAILURES_BEFORE_A_PAUSE:

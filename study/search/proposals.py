@@ -81,10 +81,8 @@ class Proposer:
         merits = {each.number: best_merit(self._search.objective, each) for each in trial.evaluations}
         if trial.status == "completed":
             self.optuna.tell(told, max(merits.values()))
-        elif trial.status == "failed":
-            self.optuna.tell(told, state=TrialState.FAIL)
         else:
-            # TPE ignores a failed trial, but should shun one that diverged: pruned with no score is the worst.
+            # TPE would take a FAIL for unexplored ground. Pruned with no score is the worst, which it shuns.
             for number, merit in merits.items() if trial.status == "stopped" else ():
                 told.report(merit, number)
             self.optuna.tell(told, state=TrialState.PRUNED)

@@ -58,5 +58,7 @@ def rank(trials: Sequence[Trial], objective: str) -> list[Row]:
         mean_f1 = fmean(row.scores["f1"] for row in seeds) if len(seeds) > 1 else None
         for row in sorted(seeds, key=lambda row: -row.merit):
             ranked.append(Row(row.trial, row.index, row.best, mean, mean_f1))
+    # A mean over the seeds that survived would reward instability, so such a configuration follows the whole ones.
+    lacking = {row.trial.configuration for row in ranked if not row.eligible}
     # The sort is stable: seeds stay together with their best first, and of equals the earlier trial leads.
-    return sorted(ranked, key=lambda row: (not row.eligible, -row.merit))
+    return sorted(ranked, key=lambda row: (not row.eligible, row.trial.configuration in lacking, -row.merit))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from study.folder.ledger import Trial
 from study.folder.store import STATE, WEIGHTS, item
@@ -36,6 +37,12 @@ class Podium:
 
     def reconsider(self, trial: Trial) -> None:
         self._contenders.add(trial.number)
+
+    def inheritance(self, trial: Trial, fork: int) -> set[str]:
+        """What a sibling would take over at the fork: the state, and the best weights up to there."""
+        shared = replace(trial, evaluations=tuple(each for each in trial.evaluations if each.step <= fork))
+        bests = {item(trial.course.key(row.best.step), WEIGHTS) for row in rank([shared], self._objective) if row.best}
+        return bests | {item(trial.course.key(fork), STATE)}
 
     def review(self, trials: Sequence[Trial]) -> tuple[set[str], float]:
         """The weights to keep, and the merit that new ones need to be kept.

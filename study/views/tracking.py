@@ -16,6 +16,7 @@ from study.folder.layout import Folder, write_whole
 from study.folder.ledger import Metrics
 from study.folder.lock import Lock
 from study.search.ranking import Row
+from study.views.console import warn
 from study.views.standing import Standing
 from trainables.settings import digest
 
@@ -89,7 +90,9 @@ class Tracker:
             yield
             self.failure = None
         except Exception as error:
-            logging.getLogger(__name__).warning("MLflow is behind", exc_info=self.failure is None)
+            if not self.failure:
+                logging.getLogger(__name__).warning("MLflow is behind", exc_info=True)
+                warn(f"MLflow cannot be written to ({type(error).__name__}). The trials go on, and it will catch up.")
             # A request that failed may still have taken effect, so the runs are looked up afresh.
             self._client, self.failure = None, " ".join(str(error).split())[:200]
 

@@ -65,6 +65,7 @@ def test_tables_keep_the_inputs_columns_and_users_text_stays_text(study, tmp_pat
         ("predict --model reader --data data/test.json --to data/test.json", "never overwritten"),
         ("predict --model reader --data data/test.json --to out.txt", "must end in"),
         ("predict --model ./no/such/folder --question Why --context So", "not a folder"),
+        ("predict --model reader --data data/test.json --to data/test.json/out.json", "Cannot use data/test.json"),
         ("run quickstrat", "Did you mean 'quickstart'"),
     ],
 )

@@ -108,7 +108,8 @@ def test_five_identical_failures_in_a_row_pause_the_study_and_a_resume_tries_the
 
     paused = Simulation(tmp_path, space, curve).run()
     assert (paused.statuses(), paused.planner.fault[:17]) == (["failed"] * 5, "5 trials in a row")
-    assert Simulation(tmp_path, space, curve).run().statuses() == ["failed"] * 5 + ["completed"] * 3
+    resumed = Simulation(tmp_path, space, curve).run()
+    assert (resumed.statuses(), resumed.planner.fault) == (["failed"] * 5 + ["completed"] * 3, "")
     mended = Simulation(tmp_path, space, lambda settings, _: 9 - settings["gamma"], keep=1).run()
     assert mended.statuses() == ["completed"] * 8
     assert item(mended.trials[0].course.key(2), WEIGHTS) in mended.store
@@ -165,3 +166,30 @@ def test_an_objective_that_is_a_fault_is_minimised(tmp_path):
 
     done = Simulation(tmp_path, {"gamma": [5, 1]}, curve, objective="end_before_start").run()
     assert done.rows[0].settings["gamma"] == 1
+
+
+def test_tpe_shuns_a_choice_that_fails(tmp_path):
+    def curve(settings, _):
+        return "failed" if settings["model"] == "broken" else settings["gamma"]
+
+    space = {"model": ["a", "broken", "b"], "gamma": {"low": 0, "high": 5}}
+    done = Simulation(tmp_path, space, curve, method="tpe", trials=40, early_stopping="none").run()
+    assert len(done.trials) == 40
+    assert done.statuses().count("failed") < 10
+
+
+def test_a_sibling_whose_best_is_on_the_shared_start_has_its_weights(tmp_path):
+    def curve(settings, step):
+        return step if step <= 4 or settings["rl"] == "none" else 0
+
+    done = Simulation(tmp_path, {"rl": BLENDS}, curve).run()
+    assert [row.best.step for row in done.rows] == [8, 4, 4]
+    assert all(item(row.trial.course.key(row.best.step), WEIGHTS) in done.store for row in done.rows)
+
+
+def test_a_configuration_does_not_win_on_the_one_seed_that_survived(tmp_path):
+    def curve(settings, _):
+        return 80 if settings["gamma"] else "diverged" if settings["seed"] else 81
+
+    done = Simulation(tmp_path, {"gamma": [0, 1], "seed": [0, 1]}, curve).run()
+    assert [row.scores.get("f1") for row in done.rows] == [80, 80, 81, None]

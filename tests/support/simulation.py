@@ -2,12 +2,11 @@
 
 from search_spaces.schema import Study
 from search_spaces.space import Space
-from study.folder.ledger import Evaluation, Ledger, Trial
-from study.folder.store import LOGITS, STATE, WEIGHTS, item
-from study.search.jobs import Report
+from study.folder.ledger import Ledger, Trial
+from study.folder.store import LOGITS
 from study.search.planner import Planner
 from study.search.ranking import rank
-from trainables.training.course import step_of
+from tests.support.stand_in import StandIn
 from trainables.training.recipe import chart, effective
 
 STEPS = 8
@@ -20,7 +19,7 @@ def resolve(configuration):
 
 
 class Simulation:
-    """A new one on the same folder and `store` is a resume. `curve(settings, step)` gives F1, scores or a status."""
+    """A new one on the same folder and `store` is a resume."""
 
     def __init__(self, folder, space, curve=lambda settings, step: step, store=None, keep=8, **search):
         search = {"method": "grid", "evaluations": 4, "grace": 1} | search
@@ -46,35 +45,19 @@ class Simulation:
         while not until():
             while len(self.jobs) < slots and (job := self.planner.next_job()):
                 assert job.start is None or job.start in self.store
-                self.jobs[job.trial.number] = job, step_of(job.start) if job.start else 0
+                self.jobs[job.trial.number] = StandIn(job, self._curve)
             if not self.jobs:
                 break
             for number in list(self.jobs):
-                self._stretch(*self.jobs.pop(number))
+                self._stretch(number)
         self.store.difference_update(self.planner.tidy()[0])
         return self
 
-    def _stretch(self, job, first):
-        trial, course = job.trial, job.trial.course
-        due = list(job.evaluations)[len(self.trials[trial.number].evaluations)]
-        step = first if first == due else min(each for each in (*job.evaluations, *job.forks) if each > first)
-        self.steps_trained += step - first
-        stored, evaluation = [item(course.key(step), STATE)] * (step in job.forks), None
-        outcome = self._curve(trial.settings, step)
-        if isinstance(outcome, str):
-            report = Report(step, step - first, 1, [], status=outcome, reason="made up")
-        else:
-            if step == due:
-                scores = {"em": 0, "count": 100, "end_before_start": 0}
-                scores |= outcome if isinstance(outcome, dict) else {"f1": outcome}
-                rows = len(trial.decodings)
-                evaluation = Evaluation(
-                    job.evaluations[step], step, step, step, {"loss": 1}, [scores] * rows, [None] * rows
-                )
-                stored += [item(course.key(step), WEIGHTS), item(course.key(step), LOGITS)]
-            report = Report(step, step - first, 1, stored, evaluation)
+    def _stretch(self, number):
+        report = self.jobs[number].work()
+        self.steps_trained += report.trained_steps
         self.store.update(report.stored)
-        if self.planner.report(trial.number, report):
-            self.jobs[trial.number] = job, step
+        if not self.planner.report(number, report):
+            del self.jobs[number]
         self.store.difference_update(self.planner.tidy()[0])
         self.most_stored = max(self.most_stored, sum(not name.endswith(LOGITS) for name in self.store))

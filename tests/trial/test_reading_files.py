@@ -98,6 +98,7 @@ def test_a_hugging_face_data_set(tmp_path, monkeypatch, layout):
     ("content", "message"),
     [
         ('{"data": [', "not valid JSON.*line 1"),
+        ('{"data": [{"paragraphs": [{"context": "\\ud83d", "qas": [{"question": "?"}]}]}]}', "half a character"),
         ('{"data": []}', "no questions"),
         ('{"rows": []}', "'data' is missing"),
         ('{"data": [{"paragraphs": [{"context": 3, "qas": [{"question": "?"}]}]}]}', "question 1: 'context' must be"),

@@ -28,6 +28,7 @@ class Answerer:
     decoding: Decoding
     threshold: float | None  # for abstaining; None never does
     precision: Precision | None = None  # that of training; None is the fastest
+    gpu: bool = True  # if there is one
 
     @classmethod
     def load(cls, model: str) -> Self:
@@ -63,6 +64,6 @@ class Answerer:
 
     def _read(self, questions: Sequence[Question], progress: Progress | None) -> Decoder:
         # bfloat16 only where it is native: emulated, it is far slower than float32.
-        hardware = Hardware.detect("float32" if self.precision == "float32" else None)
+        hardware = Hardware.detect("float32" if self.precision == "float32" else None, self.gpu)
         tokens = tokenise(questions, self.reader.pretrained.bare_tokenizer)
         return read(self.reader.to(hardware.device), Windows(tokens, self.windowing), hardware, progress)

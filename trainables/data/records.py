@@ -9,6 +9,7 @@ from trainables.data.questions import Gold, Question
 from trainables.errors import InputError
 
 Record = Mapping[str, Any]
+_HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # left where a program cut UTF-16 text; no tokenizer takes it
 _FIELDS = {"id", "question", "context", "answers", "is_impossible", "plausible_answers"}
 
 
@@ -53,6 +54,8 @@ def _question(record: Record, row: int, labelled: bool) -> tuple[Question, bool]
     for name in ("question", "context"):
         if not isinstance(record.get(name), str):
             raise InputError(f"'{name}' must be text, not {record.get(name)!r:.60}. Its fields: {', '.join(record)}.")
+        if not record[name].isascii() and (half := _HALF_CHARACTER.search(record[name])):
+            raise InputError(f"'{name}' holds half a character, {half[0]!a}, at {half.start()}. Remove it.")
     if labelled and record.get("answers") is None and record.get("is_impossible") is not True:
         raise InputError("it has no 'answers'. Give its gold answers, or an empty list if there is none.")
     context = record["context"]

@@ -1,0 +1,63 @@
+"""Faults that Ray itself brings about. Part of `make fault-test`."""
+
+import secrets
+
+import psutil
+import pytest
+
+from tests.support.commands import Shell, wait_for
+from tests.support.data import WORKSHOP
+from tests.support.models import make_model
+from tests.support.studies import sets, trials
+
+
+@pytest.mark.long
+def test_announced_pre_emptions_cost_a_trial_nothing(home, tmp_path):
+    shell = Shell(home, RAY_AUTH_TOKEN=secrets.token_hex(32), RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0", HOME=str(tmp_path))
+    folder, orders = home / "joined", tmp_path / "orders"
+    overrides = sets(
+        space__gamma=0, space__rl="none", space__epochs=300, search__evaluations=30, storage__save_every="0s"
+    )
+
+    with shell.start(orders, module="tests.support.spot_cluster") as cluster:
+        address = cluster.stdout.readline().strip()
+        assert "cannot be met" in shell.run(
+            "run",
+            "plans/small.yaml",
+            "--out",
+            folder,
+            "--address",
+            address,
+            *sets(resources__gpus_per_trial=1),
+            status=2,
+        )
+        with shell.start("run", "plans/small.yaml", "--out", folder, "--address", address, *overrides) as process:
+            wait_for(lambda: any(trial.trained_steps for trial in trials(folder)))
+            for _ in range(2):
+                orders.touch()
+                wait_for(lambda: not orders.exists())
+                before = trials(folder)[1].trained_steps
+                wait_for(lambda before=before: trials(folder)[1].trained_steps > before)
+            printed, complaints = process.communicate(timeout=300)
+    assert process.returncode == 0, complaints
+    assert printed.startswith(f"Running small on the Ray cluster at {address}")
+    trial = trials(folder)[1]
+    assert (trial.status, [each.number for each in trial.evaluations]) == ("completed", list(range(1, 31)))
+    assert trial.trained_steps <= trial.course.steps + 2 * 60
+
+
+@pytest.mark.long
+def test_rays_memory_killer_fails_the_greedy_trial_and_not_the_study(home):
+    """The limit is what the machine uses now and 3 GB more. One batch of all windows, this wide, needs far more."""
+    memory = psutil.virtual_memory()
+    limit = (memory.total - memory.available + 3e9) / memory.total
+    make_model(home / "wide", "bert", width=512)
+    overrides = sets(space__model="../wide", space__gamma=0, space__rl="none", space__batch_size="[9999, 4]")
+    overrides += sets(
+        space__epochs=0.01, space__window=48, space__overlap=32, data__train=WORKSHOP, resources__cpus_per_trial=2
+    )
+    Shell(home, RAY_memory_usage_threshold=str(limit)).run("run", "plans/small.yaml", "--out", "greedy", *overrides)
+    assert [(trial.status, "memory" in trial.reason) for trial in trials(home / "greedy")] == [
+        ("failed", True),
+        ("completed", False),
+    ]
