@@ -4,6 +4,7 @@ import contextlib
 import os
 import shlex
 import shutil
+import signal
 import subprocess
 import sys
 from collections.abc import Sequence
@@ -43,6 +44,8 @@ class Head:
         terminal = sys.stdin.isatty() and sys.stdout.isatty()
         # Only with a terminal is a remote command told that its connection has closed.
         options = ["-tt"] if terminal or tied else []
+        if tied:  # an exception, unlike the signal itself, ends `ssh` too
+            signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         if tunnel:
             options += ["-L", f"127.0.0.1:{tunnel}:127.0.0.1:{tunnel}"]
         return self._run(command, options, stdin=None if terminal else subprocess.DEVNULL).returncode
