@@ -32,6 +32,12 @@ def test_offsets_are_repaired_and_counted(context, text, claimed, found, repaire
     assert (corpus.questions[0].answers, corpus.repaired, corpus.questions[0].context) == ((found,), repaired, context)
 
 
+@pytest.mark.parametrize("start", [float("inf"), float("nan"), "N/A", 1.5])
+def test_an_offset_that_is_no_whole_number_is_named(start):
+    with pytest.raises(InputError, match=f"question 1: 'answer_start' must be a whole number, not {start!r}"):
+        collect("file", [record("a cat", "cat", start)])
+
+
 def test_an_answer_outside_its_passage_is_named_and_is_not_no_answer():
     corpus = collect("file", [record("a cat", "dog", 2, id="row-7")])
     assert corpus.questions[0].answers
@@ -58,7 +64,7 @@ def test_text_stays_text(tmp_path):
 @pytest.mark.parametrize(
     ("name", "save"),
     [
-        ("a.json.gz", gzip.compress),
+        ("A.JSON.GZ", gzip.compress),
         ("bom.json", lambda content: b"\xef\xbb\xbf" + content.replace(b"\n", b"\r\n")),
         ("wide.json", lambda content: content.decode().encode("utf-16")),
     ],

@@ -14,7 +14,7 @@ from trainables.errors import InputError
 def read_records(path: Path) -> list[Record]:
     """One flat record for each question in the file."""
     content = _read(path)
-    if ".jsonl" in path.suffixes:
+    if ".jsonl" in map(str.lower, path.suffixes):
         lines = enumerate(content.splitlines(), start=1)
         return [_parse(line, f"{path}, line {number}") for number, line in lines if line.strip()]
     try:
@@ -45,7 +45,7 @@ def _flatten(document: Any) -> Iterator[Record]:
 
 def _read(path: Path) -> bytes:
     try:
-        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+        return gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
 

@@ -10,6 +10,7 @@ from trainables.errors import InputError
 
 Record = Mapping[str, Any]
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # left where a program cut UTF-16 text; no tokenizer takes it
+_OFFSET = re.compile(r"\s*-?\d{1,12}(\.0*)?\s*")
 _FIELDS = {"id", "question", "context", "answers", "is_impossible", "plausible_answers"}
 
 
@@ -78,11 +79,16 @@ def _given_answers(answers: Any) -> list[tuple[str, int | None]]:
             pairs = list(zip(texts, answers.get("answer_start") or [None] * len(texts), strict=True))
         else:
             pairs = [(answer["text"], answer.get("answer_start")) for answer in answers]
-        return [(text, None if start is None else int(start)) for text, start in pairs if text.strip()]
     except (KeyError, TypeError, ValueError, AttributeError):
         raise InputError(
-            f'\'answers\' must be a list like [{{"text": "...", "answer_start": 0}}], not {answers!r:.80}.'
+            f'\'answers\' must be a list like [{{"text": "...", "answer_start": 0}}], not {answers!r:.200}.'
         ) from None
+    for text, start in pairs:
+        if not isinstance(text, str):
+            raise InputError(f"an answer's 'text' must be text in quotes, not {text!r:.60}.")
+        if start is not None and not _OFFSET.fullmatch(str(start)):
+            raise InputError(f"'answer_start' must be a whole number, not {start!r:.60}. Mend it, or leave it out.")
+    return [(text, None if start is None else int(float(start))) for text, start in pairs if text.strip()]
 
 
 def _locate(text: str, claimed: int | None, context: str) -> Gold:
