@@ -132,3 +132,11 @@ def test_the_ui_of_a_moved_study_shows_its_artifacts_on_loopback(finished, tmp_p
 @pytest.mark.parametrize("command", ["status", "ui"])
 def test_a_folder_that_is_no_study_is_refused(home, command):
     assert "not a study's folder" in Shell(home).run(command, "data", status=2)
+
+
+def test_a_local_run_beside_a_cluster_file_says_so_first(home, tmp_path):
+    (tmp_path / "cluster.yaml").touch()
+    with Shell(tmp_path, PYTHONUNBUFFERED="1").start("run", home / "plans" / "small.yaml") as process:
+        first = process.stdout.readline()
+    assert "on this machine" in first
+    assert "for the cluster, add --cluster cluster.yaml" in first

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -73,3 +75,16 @@ def test_an_export_answers_as_before_and_is_a_plain_hugging_face_model(tiny, tmp
 def test_a_model_without_an_output_layer_is_not_asked_for_answers(tiny):
     with pytest.raises(InputError, match="not trained to answer"):
         Answerer.load(tiny().location)
+
+
+def test_a_pickle_in_a_model_folder_is_never_run(tiny, tmp_path):
+    class Mark:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    folder = shutil.copytree(tiny(answers=True).location, tmp_path / "model")
+    (folder / "model.safetensors").unlink()
+    torch.save({"weight": Mark()}, folder / "pytorch_model.bin")
+    with pytest.raises(InputError, match="does not load"):
+        Answerer.load(str(folder))
+    assert not (tmp_path / "ran").exists()

@@ -15,12 +15,16 @@ from trainables.readers.dropout import dropout as drop
 PACKED = "packed_windows"
 
 
+@torch.autocast("cpu", enabled=False)
 def window_by_window(
     query: Tensor, key: Tensor, value: Tensor, batch: Batch, scale: float, rate: float, near: Tensor | None
 ) -> Tensor:
-    """For CPUs, where calls are cheap and one window's scores stay in the cache. Returns [T, heads, D]."""
+    """For CPUs, where calls are cheap and one window's scores stay in the cache. Returns [T, heads, D].
+
+    It computes in float32, because oneDNN builds a bfloat16 kernel for each shape, and every window has its own.
+    """
     outputs = []
-    for q, k, v in zip(*(part.split(batch.lengths, dim=1) for part in (query, key, value)), strict=True):
+    for q, k, v in zip(*(part.float().split(batch.lengths, dim=1) for part in (query, key, value)), strict=True):
         mask = None if near is None else near[: q.shape[1], : q.shape[1]]
         if rate:  # the fused CPU kernel has no dropout
             scores = torch.bmm(q * scale, k.mT)
