@@ -32,6 +32,7 @@ from study.winner import crown
 
 _DISK_FULL = re.compile("No space left on device|disk is full|Disk quota exceeded")
 _LEAST_BACKUP_SECONDS = 10
+_LOGIT_BYTES = 200  # stored for each question at each evaluation, by a weak model; a good one needs less
 
 
 def run_study(file: StudyFile, folder: Folder, site: Site, hint: str = "") -> int:
@@ -109,7 +110,8 @@ class _Run:
         # A state is the weights and Adam's two moments. Running trials and recent starts have one; they and the
         # best trials have weights, on average from fewer than two evaluations.
         holders = min(slots + self._study.storage.keep, self._trainings)
-        needed, free = prepared.weight_bytes * (5 * holders + 1), shutil.disk_usage(self._folder.root).free
+        logits = _LOGIT_BYTES * len(splits.validation) * self._study.search.evaluations * self._trainings
+        needed, free = prepared.weight_bytes * (5 * holders + 1) + logits, shutil.disk_usage(self._folder.root).free
         (warn if needed > free else say)(f"Disk: up to about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free")
 
     def _search(self) -> str:
