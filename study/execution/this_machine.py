@@ -5,6 +5,7 @@ import secrets
 import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -12,10 +13,9 @@ from unittest import mock
 os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
 os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else Ray leaves one in the home folder
 
-import psutil
 import ray
 import torch
-from ray._private import ray_constants
+from ray._private import ray_constants, services
 from ray._private.node import Node
 from ray._private.utils import get_num_cpus
 
@@ -33,10 +33,10 @@ class ThisMachine(Site):
             raise RuntimeError("Ray was imported before this module, and would listen on the network.")
         # The API server asks cloud metadata addresses where it runs, and no setting stops it. Nor is it needed.
         # "local" never joins another cluster, and naming the TPUs keeps Ray from asking the cloud for them.
-        with mock.patch.object(Node, "start_api_server"):
+        grouped = partial(subprocess.Popen, process_group=self.enter_context(_mortal_process_group()))
+        with mock.patch.object(Node, "start_api_server"), mock.patch.object(services, "ConsolePopen", grouped):
             ray.init(address="local", include_dashboard=False, resources={"TPU": 0}, **QUIET_RAY)
         self.callback(ray.shutdown)
-        self.enter_context(_ending_with_this_process(psutil.Process().children(recursive=True)))
 
     def machines(self) -> list[Machine]:
         return [Machine(int(get_num_cpus(override_docker_cpu_warning=True)), torch.cuda.device_count())]
@@ -59,18 +59,10 @@ class ThisMachine(Site):
 
 
 @contextmanager
-def _ending_with_this_process(processes: list[psutil.Process]) -> Iterator[None]:
-    """After a SIGKILL, Ray's agents would go on for a minute, trying to report it. A shell waits to end them."""
-    command = ["sh", "-c", 'read -r _; kill -9 "$@"', "sh", *(str(each.pid) for each in processes if _is_agent(each))]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.DEVNULL, start_new_session=True) as shell:
-        try:
-            yield
-        finally:
-            shell.kill()
+def _mortal_process_group() -> Iterator[int]:
+    """A group that ends with this process, however that ends. Left alone, Ray's agents outlive a kill by a minute.
 
-
-def _is_agent(process: psutil.Process) -> bool:
-    try:
-        return any(part.endswith(("Agent", "agent.py", "agent/main.py")) for part in process.cmdline()[:3])
-    except psutil.Error:
-        return False
+    Its leader waits on a pipe that only this process holds open.
+    """
+    with subprocess.Popen(["sh", "-c", "read -r _; kill -9 0"], stdin=subprocess.PIPE, process_group=0) as leader:
+        yield leader.pid

@@ -81,9 +81,9 @@ def test_a_model_that_fails_to_load_and_a_diverging_trial_do_not_end_the_study(h
 def test_a_study_killed_twenty_times_at_random(home):
     """A long grid, which stores its state after every stretch. Signals fall anywhere from start-up on."""
     shell, folder, rng = Shell(home), home / "killed", random.Random(0)
-    overrides = sets(space__epochs=80, search__evaluations=16, storage__save_every="0s")
+    overrides = sets(space__epochs=64, search__evaluations=16, storage__save_every="0s")
     shell.run(*RUN, "--out", "calm", *overrides)
-    stretch, completed, kills = 80 * 6 // 16, {}, 0
+    stretch, completed, kills = 64 * 6 // 16, {}, 0
     for number in rng.sample([signal.SIGINT, signal.SIGTERM] * 3 + [signal.SIGKILL] * 14, 20):
         before = trained(folder)
         with shell.start(*RUN, "--out", folder, *overrides) as process:
@@ -98,7 +98,7 @@ def test_a_study_killed_twenty_times_at_random(home):
         for trial in trials(folder):
             if trial.status == "completed":
                 assert completed.setdefault(trial.number, trial) == trial
-    assert completed
+    assert any(not trial.untrained for trial in completed.values())
     assert any(trial.status == "running" for trial in trials(folder))
     shell.run(*RUN, "--out", folder, *overrides)
     assert_whole(folder, home / "calm")
