@@ -11,6 +11,7 @@ from study.folder.layout import Folder
 from study.folder.lock import FOLDER_FORMAT, Lock
 from study.inputs.preparation import Preparation
 from trainables.errors import InputError
+from trainables.settings import Settings
 from trainables.training.recipe import DEFAULTS, TRAINING_VERSION
 
 _RULES_OF_THE_SEARCH = "evaluations", "objective", "grace", "reduction", "stops_early"
@@ -19,6 +20,9 @@ _RULES_OF_THE_SEARCH = "evaluations", "objective", "grace", "reduction", "stops_
 def lock_for(prepared: Preparation, folder: Folder, before: Lock | None) -> Lock:
     study, models = prepared.file.study, prepared.workload.models
     defaults = {name: DEFAULTS | prepared.defaults({"model": name}) for name in models}
+    if prepared.file.space.values("window"):  # the default overlap then differs from window to window
+        for each in defaults.values():
+            del each["overlap"]
     written = study.model_dump()
     written["tracking"]["uri"] = study.tracking.uri and without_password(study.tracking.uri)
     lock = Lock(
@@ -45,9 +49,16 @@ def without_password(uri: str) -> str:
     return uri.replace(f":{password}@", ":***@") if password else uri
 
 
+def _defaults_now_named(before: Lock, new: Study) -> Settings:
+    """A setting that was left to its default had that one choice, and so may get more."""
+    first, *others = before.defaults.values()
+    shared = {name: value for name, value in first.items() if all(each[name] == value for each in others)}
+    return {name: value for name, value in shared.items() if name in new.space}
+
+
 def _changes(before: Lock, after: Lock) -> Iterator[str]:
     old, new = Study.model_validate(before.study), Study.model_validate(after.study)
-    old_space, new_space = Space(old.space), Space(new.space)
+    old_space, new_space = Space(_defaults_now_named(before, new) | old.space), Space(new.space)
     if departure := new_space.departure_from(old_space):
         yield departure
     for part in ("train", "validation", "test"):

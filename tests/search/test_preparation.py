@@ -72,6 +72,7 @@ def test_what_cannot_be_trained_is_refused_beforehand(prepare, overrides, messag
     [
         ("data.limit.train=50", "questions of data.train have changed"),
         ("space.gamma=2", "space.gamma no longer has 0.0"),
+        ("space.window=128", "space.window no longer has 384"),
         ("search.evaluations=3", "search.evaluations was 8 and is now 3"),
         ("search.objective=em", "search.objective was f1"),
     ],
@@ -79,6 +80,11 @@ def test_what_cannot_be_trained_is_refused_beforehand(prepare, overrides, messag
 def test_a_change_that_would_mix_two_experiments_is_refused_and_named(prepare, tmp_path, override, message):
     folder = Folder(tmp_path)
     before = lock_for(prepare(), folder, None)
-    assert lock_for(prepare("search.trials=99", "space.gamma=[0, 2]"), folder, before).id == before.id
+    assert (
+        lock_for(
+            prepare("search.trials=99", "space.gamma=[0, 2]", "space.max_answer_length=[9, 30]"), folder, before
+        ).id
+        == before.id
+    )
     with pytest.raises(InputError, match=message):
         lock_for(prepare(override), folder, before)
