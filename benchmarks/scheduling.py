@@ -1,8 +1,7 @@
-"""What the scheduling loop costs for each trial: the real planner, ledger and Ray Tune, with a stand-in trainable.
+"""What scheduling costs for each of 2,000 trials, with a stand-in for training.
 
-The machine pretends to have 64 CPUs, and needs 16 GB for as many workers.
-
-    python -m benchmarks.scheduling [grid|tpe]
+python -m benchmarks.scheduling tpe            # the planner and the ledger, on 64 simulated slots
+python -m benchmarks.scheduling grid --tune    # with Ray Tune and the store too, on 2 real workers
 """
 
 import math
@@ -61,32 +60,37 @@ class StandInTrainable(tune.Trainable):
         return {"report": report, "host": "here"}
 
 
-def main(method: str) -> None:
-    os.environ |= {"RAY_OVERRIDE_RESOURCES": f'{{"CPU": {SLOTS}}}', "RAY_worker_register_timeout_seconds": "600"}
-    with tempfile.TemporaryDirectory() as scratch, ThisMachine() as site:
-        search = {"method": method, "trials": TRIALS, "early_stopping": "asha", "evaluations": 8, "grace": 2}
-        study, store = Simulation(Path(scratch), SPACE, **search), Path(scratch, "store")
+def through_tune(study: Simulation, store: Path) -> None:
+    with ThisMachine() as site:
         site.start()
-        dispatch = Dispatch(study.planner, depot := RayDepot(store))
-        dispatch.slots, most_stored, most_at_work, looked = SLOTS, 0, 0, 0.0
+        dispatch, looked = Dispatch(study.planner, depot := RayDepot(store)), 0.0
+        dispatch.slots = 2
 
         def look() -> None:
-            nonlocal most_stored, most_at_work, looked
-            most_at_work = max(most_at_work, len(dispatch.begun))
+            nonlocal looked
             if store.exists() and time.monotonic() > looked + 2:
-                most_stored = max(most_stored, sum(not name.endswith(LOGITS) for name in os.listdir(store)))
-                looked = time.monotonic()
+                stored = sum(not name.endswith(LOGITS) for name in os.listdir(store))
+                study.most_stored, looked = max(study.most_stored, stored), time.monotonic()
 
-        began = time.perf_counter(), time.process_time()
         dispatch.run(tune.with_parameters(StandInTrainable, depot=depot), Allocation(1, 0), look)
-        wall, cpu = (
-            (now - then) / TRIALS for now, then in zip((time.perf_counter(), time.process_time()), began, strict=True)
-        )
+
+
+def main(method: str, real: bool) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        search = {"method": method, "trials": TRIALS, "early_stopping": "asha", "evaluations": 8, "grace": 2}
+        study = Simulation(Path(scratch), SPACE, curve, **search)
+        wall, cpu = time.perf_counter(), time.process_time()
+        if real:
+            through_tune(study, Path(scratch, "store"))
+        else:
+            study.run(SLOTS)
+        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     ended = sum(trial.status in ("completed", "stopped") for trial in study.trials)
-    print(f"{method}: {ended} trials, up to {most_at_work} at work at once")
-    print(f"for each: {cpu:.3f} s of the driver's CPU; {wall:.3f} s by the clock, the workers' time included")
-    print(f"at most {most_stored} states and weights stored")
+    print(
+        f"{method}: {ended} trials, each {wall / ended:.3f} s by the clock and {cpu / ended:.3f} s of the driver's CPU"
+    )
+    print(f"at most {study.most_stored} states and weights stored")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1] if len(sys.argv) > 1 else "tpe")
+    main(sys.argv[1], "--tune" in sys.argv)

@@ -16,10 +16,10 @@ from search_spaces.schema import Search
 from search_spaces.space import Configuration, Space
 from study.folder.ledger import Trial
 from study.search.objective import best_merit
-from trainables.settings import Value
+from trainables.settings import Settings, Value
 
 Resolve = Callable[[Configuration], list[Trial]]
-_ASKS_OF_THE_SAMPLER, _ASKS_AT_RANDOM = 8, 64  # for something new, before turning to the next way
+_REDRAWS = 64  # after a repeat, before the grid is searched for what is left
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
 
@@ -90,18 +90,23 @@ class Proposer:
     def _candidates(self) -> Iterator[Configuration]:
         yield from self._owed
         if self._search.method != "grid":
-            for study, asks in ((self.optuna, _ASKS_OF_THE_SAMPLER), (self._random, _ASKS_AT_RANDOM)):
-                for _ in range(asks):
-                    yield self._sample(study)
+            yield (chosen := self._sample(self.optuna, {}))
+            # Asked again, TPE is slow to give the same answer. So try its neighbours, further away each time.
+            near = chosen.settings if self._search.method == "tpe" else {}
+            for redraw in range(_REDRAWS):
+                kept = {name: value for name, value in near.items() if self._ties.random() > (redraw + 8) / 40}
+                yield self._sample(self._random, kept)
         if not any(axis.continuous for _, axis in self._space.all_axes()):
             yield from iter(lambda: next(self._grid, None), None)  # wrapped, so that leaving this does not close it
 
-    def _sample(self, study: optuna.Study) -> Configuration:
+    def _sample(self, study: optuna.Study, kept: Settings) -> Configuration:
         """Define-by-run, so that a setting is drawn only under the choices where it has an effect."""
         draft = study.ask()
         warming_up = isinstance(study.sampler, TPESampler) and len(self._configurations) < self._warm_up
 
-        def draw(_: str, axis: Axis) -> Iterable[Choice]:
+        def draw(name: str, axis: Axis) -> Iterable[Choice]:
+            if name in kept and (same := axis.find(kept[name])):
+                return [same]
             if not isinstance(span := axis.domain, Range):
                 if warming_up:  # every choice gets its turn, which a few random draws would not ensure
                     return [min(span, key=lambda each: (self._uses[axis.place, each.value], self._ties.random()))]
