@@ -26,7 +26,7 @@ from study.views.standing import Standing, short
 from study.views.text import printable
 
 ADVICE_SUFFIX = "STUDY_ADVICE_SUFFIX"  # set on the head when the reader of its output is at a laptop
-_LEADERS = 10
+_LEADERS, _COLUMN_WIDTH = 10, 10
 _QUIET_SECONDS = 30
 _HEADINGS = {"gamma": "γ", "max_answer_length": "MAL", "learning_rate": "rate", "rl_estimator": "estimator"}
 
@@ -50,7 +50,8 @@ def progress_line(standing: Standing) -> str:
 def leaderboard(standing: Standing) -> Table:
     """The leading rows, and the best untrained one wherever it stands."""
     shown = [row for at, row in enumerate(standing.rows) if at < _LEADERS or row is standing.best_untrained]
-    scores = {"EM": "em", "F1": "f1"}
+    crowded = out.width < _COLUMN_WIDTH * (len(standing.facts.varying) + 5)
+    scores = {"F1": "f1"} if crowded else {"EM": "em", "F1": "f1"}
     if any("f1/answerable/no" in row.scores for row in shown):  # abstaining alone can look good
         scores["answerable F1"] = "f1/answerable/yes"
     if standing.facts.objective not in scores.values():
@@ -58,7 +59,7 @@ def leaderboard(standing: Standing) -> Table:
     averaged = any(row.mean_f1 is not None for row in shown)
 
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    table.add_column("trial", justify="right")
+    table.add_column("trial", justify="right", no_wrap=True)
     for name in standing.facts.varying:
         table.add_column(_HEADINGS.get(name, name), overflow="ellipsis", no_wrap=name != "model")
     for heading in [*scores, *["mean F1"] * averaged]:
