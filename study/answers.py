@@ -8,6 +8,7 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
+from study.folder.layout import require_new
 from study.inputs.sources import load_source
 from study.views.console import out, progress_bar, say, warn
 from study.views.text import cell, printable
@@ -56,8 +57,7 @@ def predict_file(model: str, data: str, to: Path) -> int:
     """Returns the number of answers written."""
     if to.suffix not in _OUTPUTS:
         raise InputError(f"--to {to}: the name must end in one of {', '.join(_OUTPUTS)}.")
-    if to.exists():
-        raise InputError(f"--to {to} exists, and is never overwritten. Remove it or choose another name.")
+    require_new(to)
     questions = _questions(data, labelled=False)
     to.parent.mkdir(parents=True, exist_ok=True)
     answers = _answers(model, questions)

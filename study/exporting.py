@@ -5,7 +5,7 @@ from pathlib import Path
 
 import safetensors.torch
 
-from study.folder.layout import Folder
+from study.folder.layout import Folder, require_new
 from study.folder.ledger import Ledger
 from study.folder.lock import Lock
 from study.folder.store import WEIGHTS, Store, item
@@ -64,8 +64,7 @@ def export(path: Path, to: Path, rank: int) -> str:
     folder = Folder(path)
     lock, standing = Lock.read(folder), Standing.of(Ledger(folder.ledger), live=False)
     rows = [row for row in standing.rows if row.eligible]
-    if to.exists():
-        raise InputError(f"--to {to} exists, and is never overwritten. Choose another name.")
+    require_new(to)
     if rank > len(rows):
         raise InputError(f"--rank {rank}: {path} has {len(rows)} rows with a score.")
     row, model = rows[rank - 1], str(rows[rank - 1].settings["model"])

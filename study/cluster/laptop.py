@@ -11,7 +11,7 @@ from typing import Any
 
 from study.cluster.head import HOME
 from study.cluster.ssh import Head
-from study.folder.layout import Folder
+from study.folder.layout import Folder, require_new
 from study.folder.snapshot import require_successor
 from study.views.console import say
 from trainables.errors import InputError
@@ -77,8 +77,7 @@ def pull(head: Head, path: Path) -> int:
 
 def export(head: Head, path: Path, to: Path, rank: int) -> int:
     """Exports on the head, where the weights are, and brings the result here."""
-    if to.exists():
-        raise InputError(f"--to {to} exists, and is never overwritten. Choose another name.")
+    require_new(to)
     there = path / f".export-{uuid.uuid4().hex}"
     if status := head.study("export", path, "--to", there, "--rank", rank, "--called", to):
         return status

@@ -66,6 +66,11 @@ class Folder:
             return isinstance(error, Timeout)
 
 
+def require_new(to: Path) -> None:
+    if to.exists():
+        raise InputError(f"--to {to} exists, and is never overwritten. Remove it or choose another name.")
+
+
 def write_whole(path: Path, *parts: bytes) -> None:
     """Readers, and a run after a crash, find the old content or the new and never a part."""
     partial = path.with_name(f".{path.name}.partial")
