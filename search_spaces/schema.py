@@ -129,6 +129,11 @@ class Search(Section):
     def budget(self) -> int | None:
         return self.trials or (None if self.method == "grid" else 32)
 
+    def limits(self, seconds: float, gpu_seconds: float) -> dict[str, float]:
+        """The share of each limit that this much time has used."""
+        shares = {"time_limit": seconds / seconds_in(self.time_limit)} if self.time_limit else {}
+        return shares | ({"gpu_hours": gpu_seconds / 3600 / self.gpu_hours} if self.gpu_hours else {})
+
     @property
     def stops_early(self) -> bool:
         return self.early_stopping == "asha" or (self.early_stopping is None and self.method != "grid")

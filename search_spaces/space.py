@@ -59,13 +59,13 @@ class Space:
             lambda name, axis: axis.listed if wanted & {name, *dict(axis.below())} else axis.listed[:1]
         )
 
-    def siblings(self, settings: Settings) -> list[Configuration]:
-        """Configurations that a search may reach and that differ from these settings in the RL blend alone."""
+    def siblings(self, settings: Settings, on_purpose: bool = False) -> list[Configuration]:
+        """Those that differ from these settings in the RL blend alone. No draw from a range recurs but `on_purpose`."""
 
         def options(name: str, axis: Axis) -> Iterable[Choice]:
             if name in _BLEND:
                 return axis.listed
-            found = None if axis.continuous or name not in settings else axis.find(settings[name])
+            found = None if (axis.continuous and not on_purpose) or name not in settings else axis.find(settings[name])
             return [found] if found else []
 
         return [

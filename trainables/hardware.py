@@ -1,5 +1,6 @@
 """Fits the work to the machine: the device, the precision, and how much of a batch its memory holds."""
 
+import ctypes
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import torch
 from trainables.data.tokens import Ints
 
 Precision = Literal["float32", "bfloat16"]
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # see mallopt(3)
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,13 @@ class Hardware:
     def autocast(self) -> AbstractContextManager[object]:
         """Weights stay in float32; only the matrix products drop to the lower precision."""
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bfloat16")
+
+
+def keep_freed_memory() -> None:
+    """For a process that only trains. Else each step returns its tensors to the system, and faults them in again."""
+    libc = ctypes.CDLL(None)
+    libc.mallopt(_M_MMAP_MAX, 0)
+    libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
 
 
 class Splitter:

@@ -1,5 +1,7 @@
 """The `study` command. Each command imports what it needs when it is called, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -20,6 +22,9 @@ app.command(hidden=True)(running.snapshot)
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # The libraries make a million lasting objects. Sweeping them costs seconds, while importing and again at the exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="study")
     except (InputError, OSError) as error:

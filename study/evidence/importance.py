@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 
 import optuna
-from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances
 
 from search_spaces.space import Space
 from study.folder.ledger import Trial
@@ -30,6 +29,8 @@ def importances(space: Space, trials: Sequence[Trial], objective: str) -> dict[s
             varied.update(params)
     if len(varied) < 2 or len(study.get_trials(deepcopy=False)) < FEWEST_TRIALS:
         return {}
+    from optuna.importance import PedAnovaImportanceEvaluator, get_param_importances  # which loads scikit-learn
+
     with warnings.catch_warnings(action="ignore"):  # of choices that few trials have; the report says to take care
         found = get_param_importances(study, evaluator=PedAnovaImportanceEvaluator(target_quantile=_BEST_SHARE))
     return {place.removeprefix("space."): share for place, share in found.items()}

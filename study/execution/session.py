@@ -8,7 +8,7 @@ from typing import Any
 
 from ray import tune
 
-from search_spaces.schema import Search, seconds_in
+from search_spaces.schema import Search
 from study.execution.depot import RayDepot
 from study.execution.resources import Allocation
 from study.execution.sites import Result, Site
@@ -36,10 +36,8 @@ class Session:
         return bool(self.signal) or self._folder.stop_request.exists()
 
     def limit_reached(self) -> str | None:
-        search, facts = self._search, self._ledger.facts
-        if search.time_limit and facts.seconds >= seconds_in(search.time_limit):
-            return "search.time_limit"
-        return "search.gpu_hours" if search.gpu_hours and facts.gpu_seconds >= 3600 * search.gpu_hours else None
+        used = self._search.limits(self._ledger.facts.seconds, self._ledger.facts.gpu_seconds)
+        return next((f"search.{limit}" for limit, share in used.items() if share >= 1), None)
 
     @contextmanager
     def catching_signals(self) -> Iterator[None]:

@@ -31,10 +31,12 @@ class ThisMachine(Site):
     def start(self) -> None:
         if ray_constants.ENABLE_RAY_CLUSTER:
             raise RuntimeError("Ray was imported before this module, and would listen on the network.")
+        grouped = partial(subprocess.Popen, process_group=self.enter_context(_mortal_process_group()))
         # The API server asks cloud metadata addresses where it runs, and no setting stops it. Nor is it needed.
         # "local" never joins another cluster, and naming the TPUs keeps Ray from asking the cloud for them.
-        grouped = partial(subprocess.Popen, process_group=self.enter_context(_mortal_process_group()))
-        with mock.patch.object(Node, "start_api_server"), mock.patch.object(services, "ConsolePopen", grouped):
+        # One machine needs no autoscaler's monitor either, and the workers' logs are not shown.
+        unneeded = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), mock.DEFAULT)
+        with mock.patch.multiple(Node, **unneeded), mock.patch.object(services, "ConsolePopen", grouped):
             ray.init(address="local", include_dashboard=False, resources={"TPU": 0}, **QUIET_RAY)
         self.callback(ray.shutdown)
 

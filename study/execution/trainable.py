@@ -10,6 +10,7 @@ from ray import tune
 from study.execution.depot import RayDepot
 from study.execution.examiner import Examiner
 from study.inputs.workload import Workload
+from trainables.hardware import keep_freed_memory
 
 
 class Trainable(tune.Trainable):
@@ -17,6 +18,8 @@ class Trainable(tune.Trainable):
 
     def setup(self, config: dict[str, Any], workload: Workload, depot: RayDepot, threads: int) -> None:  # type: ignore[override]
         torch.set_num_threads(threads)
+        if not workload.gpu:
+            keep_freed_memory()
         self._worker, self._depot = Examiner(workload, depot), depot
         self.reset_config(config)
 

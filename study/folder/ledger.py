@@ -58,6 +58,15 @@ class Trial:
         return self.evaluations[-1].step if self.evaluations else -1
 
     @property
+    def evaluations_made(self) -> int:
+        return max((each.number for each in self.evaluations), default=0)
+
+    @property
+    def held(self) -> bool:
+        """At a rung, until ASHA has seen enough rivals. No other running trial has a reason."""
+        return self.status == "running" and bool(self.reason)
+
+    @property
     def identity(self) -> str:
         return digest(self.settings)
 

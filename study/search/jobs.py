@@ -9,7 +9,7 @@ from study.folder.ledger import Evaluation, Status, Trial
 class Job:
     trial: Trial  # with the evaluations that are known, and need no repeating
     start: str | None  # the stored state to go on from
-    forks: list[int]  # steps at which to store the state for other trials
+    forks: list[int]  # steps at which to store the state: for other trials, or to wait at a rung
     evaluations: dict[int, int]  # step to number
     objective: str
     save_every: float  # seconds

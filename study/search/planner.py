@@ -17,6 +17,7 @@ from trainables.training.reinforcement import Blend
 
 _CRASHES_ALLOWED = 3  # of a trial's worker, on a machine that lives on
 _FAILURES_BEFORE_A_PAUSE = 5
+_PATIENCE = 0.25  # of a limit: the rest is for training the best to their end
 
 
 class Planner:
@@ -27,10 +28,11 @@ class Planner:
         self._stored: set[str] = set()  # states and weights; logits are small, and all are kept
         self._remember(stored)
         self._proposer = Proposer(space, study.search, resolve, ledger.trials)
-        self._asha = Asha(study.search, ledger.trials)
+        self._asha = Asha(study.search, len(space.values("seed")) or 1, ledger.trials)
         self._podium = Podium(study.search.objective, study.storage.keep)
         self._scored = {_scoring(trial, each.step): each for trial in ledger.trials for each in trial.evaluations}
-        self._waiting = [trial.number for trial in ledger.trials if trial.status == "running"]
+        self._waiting = [trial.number for trial in ledger.trials if trial.status == "running" and not trial.held]
+        self._held = [trial.number for trial in ledger.trials if trial.held]
         # A failed trial gets another go in each later run, as its cause may have been mended, but goes last.
         self._failed_before = [trial.number for trial in ledger.trials if trial.status == "failed"]
         self._retried = set(self._failed_before)
@@ -50,6 +52,7 @@ class Planner:
 
     def has_work(self) -> bool:
         """Whether a job is yet to start."""
+        self._review_held()
         while not self.closing and not self._waiting and self._propose():
             pass
         return bool(self._waiting) and not self.closing
@@ -81,14 +84,16 @@ class Planner:
             trained_steps=trial.trained_steps + report.trained_steps,
             seconds=trial.seconds + report.seconds,
         )
-        self._save(trial := self._judge(trial, report.evaluation) if report.evaluation else trial)
+        self._save(trial := self._record(trial, report.evaluation) if report.evaluation else trial)
         if report.evaluation:
             self._scored[_scoring(trial, report.step)] = report.evaluation
             for other in [self._ledger.trials[each] for each in self._waiting]:
                 if other.course.steps_in_common(trial.course):
                     self._inherit(other)
-        if trial.status != "running" or report.paused:
+        if trial.status != "running" or trial.held or report.paused:
             self._release(trial)
+        if report.evaluation:
+            self._review_held()
         return number in self._jobs
 
     def lose(self, number: int, stored: Iterable[str], machine: str, living: Container[str]) -> None:
@@ -118,8 +123,9 @@ class Planner:
         """What to keep beyond the states that trials will go on from, and the merit that new weights need."""
         trials = self._ledger.trials
         needed, bar = self._podium.review(trials)
-        if not self._proposer.spent:  # the latest starts may yet get a sibling
-            for trial in trials[-max(self._study.storage.keep, len(self._space.values("seed"))) :]:
+        if not self._proposer.spent:  # the latest starts, and the best, may yet get a sibling
+            latest = trials[-max(self._study.storage.keep, len(self._space.values("seed"))) :]
+            for trial in latest + self._finalists()[: self._proposer.reserve]:
                 for fork in self._forks(trial):
                     needed.update(self._podium.inheritance(trial, fork))
         return needed, bar
@@ -131,8 +137,15 @@ class Planner:
         self.closing, self.fault = True, self.fault or fault
 
     def _propose(self) -> bool:
-        if proposed := self._proposer.propose():
+        """Whether that has changed anything."""
+        expected = self._proposer.to_draw
+        if not expected and not self._proposer.spent and not all(map(self._asha.has_cleared, self._unfinished())):
+            return False  # the reserve waits until the finalists are known
+        if proposed := self._proposer.propose(self._finalists):
             trials = self._ledger.add(proposed)
+        elif self._proposer.to_draw < expected:  # the space has run out
+            self._review_held()
+            return True
         elif self._failed_before:
             trials = [replace(self._ledger.trials[self._failed_before.pop(0)], status="running", reason="")]
             self._ledger.update(trials[0])
@@ -146,6 +159,13 @@ class Planner:
                 self._inherit(trial)
         return True
 
+    def _finalists(self) -> list[Trial]:
+        return self._asha.finalists(self._podium.contenders(self._ledger.trials))
+
+    def _unfinished(self) -> list[Trial]:
+        trials = (self._ledger.trials[each] for each in {*self._waiting, *self._held, *self._jobs})
+        return [trial for trial in trials if not trial.untrained]
+
     def _should_wait(self, trial: Trial) -> bool:
         return any(
             self._reached[number] < fork <= trial.course.steps_in_common(job.trial.course)
@@ -157,7 +177,7 @@ class Planner:
     def _forks(self, trial: Trial) -> list[int]:
         if trial.number not in self._fork_steps:
             course = trial.course
-            siblings = [] if trial.untrained else self._space.siblings(trial.settings)
+            siblings = [] if trial.untrained else self._space.siblings(trial.settings, bool(self._proposer.reserve))
             forks = {min(course.fork, pick(Blend, each.settings).fork(course.steps)) for each in siblings}
             self._fork_steps[trial.number] = sorted(forks - {0, course.steps})
         return self._fork_steps[trial.number]
@@ -166,7 +186,8 @@ class Planner:
         search, course = self._study.search, trial.course
         evaluations = course.evaluations(search.evaluations)
         start = States(self._stored).furthest(trial, limit=self._due(trial)[0])
-        forks = [step for step in self._forks(trial) if item(course.key(step), STATE) not in self._stored]
+        rungs = [step for step in self._due(trial)[:-1] if self._asha.may_hold_at(evaluations[step])]
+        forks = [step for step in {*self._forks(trial), *rungs} if item(course.key(step), STATE) not in self._stored]
         job = Job(trial, start, forks, evaluations, search.objective, seconds_in(self._study.storage.save_every))
         self._waiting.remove(trial.number)
         self._jobs[trial.number] = job
@@ -181,22 +202,44 @@ class Planner:
         """A waiting trial takes over the scores of the states that it shares, and so stops with their owner."""
         before = trial
         for step in self._due(trial):
-            if trial.status != "running" or _scoring(trial, step) not in self._scored:
+            if trial.status != "running" or trial.held or _scoring(trial, step) not in self._scored:
                 break
-            trial = self._judge(trial, self._scored[_scoring(trial, step)])
+            trial = self._record(trial, self._scored[_scoring(trial, step)])
         if trial is not before:
             self._save(trial)
-        if trial.status != "running":
+        if trial.status != "running" or trial.held:
             self._waiting.remove(trial.number)
+            self._held += [trial.number] * trial.held
 
-    def _judge(self, trial: Trial, evaluation: Evaluation) -> Trial:
+    def _record(self, trial: Trial, evaluation: Evaluation) -> Trial:
         trial = replace(trial, step=evaluation.step, evaluations=(*trial.evaluations, evaluation))
-        if evaluation.step == trial.course.steps:
-            return replace(trial, status="completed")
-        if not self._asha.passes(trial, evaluation):
-            reason = f"stopped by ASHA at evaluation {evaluation.number} of {self._study.search.evaluations}"
-            return replace(trial, status="stopped", reason=reason)
-        return trial
+        return replace(trial, status="completed") if evaluation.step == trial.course.steps else self._judge(trial)
+
+    def _judge(self, trial: Trial) -> Trial:
+        number = trial.evaluations[-1].number
+        place = f"evaluation {number} of {self._study.search.evaluations}"
+        match self._asha.verdict(trial, self._coming_to(number, trial)):
+            case None:
+                return replace(trial, reason=f"waits for rivals at {place}")
+            case False:
+                return replace(trial, status="stopped", reason=f"stopped by ASHA at {place}")
+        return replace(trial, reason="")
+
+    def _coming_to(self, number: int, beside: Trial) -> float:
+        """The most trials that may yet reach this evaluation. A study with a limit soon stops waiting for them."""
+        facts = self._ledger.facts
+        if any(share > _PATIENCE for share in self._study.search.limits(facts.seconds, facts.gpu_seconds).values()):
+            return 0
+        others = (each for each in self._unfinished() if each.number != beside.number)
+        return self._proposer.to_draw + sum(each.evaluations_made < number for each in others)
+
+    def _review_held(self) -> None:
+        """From the lowest rung up, since each trial that stops is one fewer to wait for above. The best goes on first."""
+        for trial in sorted((self._ledger.trials[each] for each in self._held), key=self._asha.standing):
+            if not (trial := self._judge(trial)).held:
+                self._held.remove(trial.number)
+                self._save(trial)
+                self._queue(trial)
 
     def _save(self, trial: Trial) -> None:
         self._ledger.update(trial)
@@ -209,6 +252,9 @@ class Planner:
 
     def _release(self, trial: Trial) -> None:
         del self._jobs[trial.number], self._reached[trial.number]
+        self._queue(trial)
+
+    def _queue(self, trial: Trial) -> None:
         if trial.status == "running":
             self._waiting.insert(0, trial.number)
             self._inherit(trial)

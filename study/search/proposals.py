@@ -4,11 +4,13 @@ import math
 import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 from optuna.samplers import RandomSampler, TPESampler
+from optuna.storages import InMemoryStorage
 from optuna.trial import TrialState
 
 from search_spaces.domains import Axis, Choice, Range
@@ -20,8 +22,16 @@ from trainables.settings import Settings, Value
 
 Resolve = Callable[[Configuration], list[Trial]]
 _REDRAWS = 64  # after a repeat, before the grid is searched for what is left
+_RESERVE, _RESERVED_SHARE = 4, 8  # configurations at most, and one in so many
 
 optuna.logging.set_verbosity(optuna.logging.ERROR)
+
+
+class _Revisable(InMemoryStorage):
+    """TPE learns from a trial that waits at a rung as from a pruned one, although it may yet go on."""
+
+    def check_trial_is_updatable(self, trial_id: int, trial_state: TrialState) -> None:
+        pass
 
 
 class Proposer:
@@ -34,14 +44,17 @@ class Proposer:
         seed = search.seed + len(trials) * 7919  # a resume does not draw the same numbers again
         self._warm_up = warm_up = min(10, max(4, (search.budget or 0) // 3))
         tpe = TPESampler(seed=seed, n_startup_trials=warm_up, constant_liar=True)
-        self.optuna = optuna.create_study(
-            direction="maximize", sampler=tpe if search.method == "tpe" else RandomSampler(seed)
-        )
+        self._storage, sampler = _Revisable(), tpe if search.method == "tpe" else RandomSampler(seed)
+        self.optuna = optuna.create_study(storage=self._storage, direction="maximize", sampler=sampler)
+        # ASHA judges before RL can show, so the last trials are kept for the best starts under the other blends.
+        seeds, blind = len(space.values("seed")) or 1, search.method == "tpe" and search.stops_early
+        share = (search.budget or 0) // seeds // _RESERVED_SHARE
+        self.reserve = seeds * min(share, _RESERVE) if blind and len(space.values("rl")) > 1 else 0
         self._random = optuna.create_study(sampler=RandomSampler(seed + 1))
         self._ties = random.Random(seed)
         self._uses: Counter[tuple[str, Value]] = Counter()  # of each choice, by its axis
         self._configurations: set[str] = set()
-        self._open: dict[str, optuna.Trial] = {}
+        self._numbers: dict[str, int] = {}  # Optuna's, by identity
         # New seeds for the configurations that were tried come first.
         self._owed = iter([space.locate(trial.settings)[0] for trial in trials if not trial.untrained])
         self._grid = space.grid()
@@ -52,9 +65,16 @@ class Proposer:
     def spent(self) -> bool:
         return self._left <= 0
 
-    def propose(self) -> list[Trial]:
+    @property
+    def to_draw(self) -> float:
+        """The trials still to come that begin from nothing."""
+        return max(self._left - self.reserve, 0)
+
+    def propose(self, finalists: Callable[[], Sequence[Trial]]) -> list[Trial]:
         """A new configuration with all its seeds, or nothing once the space or the budget is used up."""
-        for configuration in () if self.spent else self._candidates():
+        if self.spent:
+            return []
+        for configuration in chain(() if self.to_draw else self._other_blends(finalists()), self._candidates()):
             fresh = [each for each in self._resolve(configuration) if each.identity not in self._seen]
             if len(fresh) > self._left:
                 break
@@ -66,26 +86,34 @@ class Proposer:
         return []
 
     def observe(self, trial: Trial) -> None:
-        """Tells Optuna that a trial has begun, which keeps TPE away from it, or how it ended."""
+        """Tells Optuna that a trial has begun, which keeps TPE away from it, or how far it has come."""
         if trial.untrained:
             return
-        if trial.identity not in self._open:
+        if trial.identity not in self._numbers:
             path = self._space.locate(trial.settings)[1]
             self._configurations.add(trial.configuration)
             self._uses.update((axis.place, value) for axis, value in path)
             self.optuna.enqueue_trial({axis.place: value for axis, value in path})
-            self._open[trial.identity] = self.optuna.ask({axis.place: distribution(axis) for axis, _ in path})
-        if trial.status == "running":
+            asked = self.optuna.ask({axis.place: distribution(axis) for axis, _ in path})
+            self._numbers[trial.identity] = asked.number  # which is its id too, in a storage of one study
+        if trial.status == "running" and not trial.held:
             return
-        told = self._open.pop(trial.identity)
+        told = self._numbers[trial.identity]
         merits = {each.number: best_merit(self._search.objective, each) for each in trial.evaluations}
         if trial.status == "completed":
-            self.optuna.tell(told, max(merits.values()))
+            self._storage.set_trial_state_values(told, TrialState.COMPLETE, [max(merits.values())])
         else:
             # TPE would take a FAIL for unexplored ground. Pruned with no score is the worst, which it shuns.
-            for number, merit in merits.items() if trial.status == "stopped" else ():
-                told.report(merit, number)
-            self.optuna.tell(told, state=TrialState.PRUNED)
+            for number, merit in merits.items() if trial.status in ("running", "stopped") else ():
+                self._storage.set_trial_intermediate_value(told, number, merit)
+            self._storage.set_trial_state_values(told, TrialState.PRUNED)
+
+    def _other_blends(self, finalists: Sequence[Trial]) -> Iterator[Configuration]:
+        for trial in finalists:
+            tried = {each.settings["rl"] for each in finalists if each.course.trunk == trial.course.trunk}
+            for rl in self._space.values("rl"):
+                if rl not in tried:
+                    yield self._sample(self._random, trial.settings | {"rl": rl})
 
     def _candidates(self) -> Iterator[Configuration]:
         yield from self._owed

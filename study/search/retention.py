@@ -44,14 +44,18 @@ class Podium:
         bests = {item(trial.course.key(row.best.step), WEIGHTS) for row in rank([shared], self._objective) if row.best}
         return bests | {item(trial.course.key(fork), STATE)}
 
+    def contenders(self, trials: Sequence[Trial]) -> list[Trial]:
+        """Those on the podium or still in the race."""
+        self._contenders.update(range(self._seen, len(trials)))
+        self._seen = len(trials)
+        return [trials[number] for number in sorted(self._contenders) if not trials[number].untrained]
+
     def review(self, trials: Sequence[Trial]) -> tuple[set[str], float]:
         """The weights to keep, and the merit that new ones need to be kept.
 
         A configuration's rank is settled only when all its seeds have ended, so until then it takes nobody's place.
         """
-        self._contenders.update(range(self._seen, len(trials)))
-        self._seen = len(trials)
-        contenders = [trials[number] for number in sorted(self._contenders) if not trials[number].untrained]
+        contenders = self.contenders(trials)
         unsettled = {trial.configuration for trial in contenders if trial.status == "running"}
         rows = rank(contenders, self._objective)
         leaders: dict[int, float] = {}

@@ -1,30 +1,71 @@
-"""In these simulations a trial's γ is its score."""
+"""In these simulations a trial's γ is its score. A training has 8 steps, and rungs after 2 and 4."""
 
-from tests.support.simulation import Simulation
+import random
+
+import pytest
+from optuna.trial import TrialState
+
+from study.folder.store import STATE
+from study.search.asha import FIELD
+from tests.support.simulation import STEPS, Simulation
 
 
 def halving(folder, space, curve=lambda settings, _: settings["gamma"], **options):
     return Simulation(folder, space, curve, early_stopping="asha", **options)
 
 
-def test_rungs_survive_a_kill(tmp_path):
-    space = {"gamma": [70, 80, 10]}
+def ends(done):
+    return [trial.progress for trial in done.trials]
+
+
+@pytest.mark.parametrize("slots", [1, 3, 20])
+@pytest.mark.parametrize("seed", range(3))
+def test_in_any_order_of_arrival_only_the_best_go_on_and_no_step_is_trained_twice(tmp_path, slots, seed):
+    scores = sorted(range(FIELD)) if not seed else random.Random(seed).sample(range(FIELD), FIELD)
+    done = halving(tmp_path, {"gamma": scores}).run(slots)
+    assert ends(done) == [1 if score >= 12 else 0.5 if score >= 8 else 0.25 for score in scores]
+    assert done.steps_trained == sum(ends(done)) * STEPS
+
+
+def test_a_full_rung_judges_on_arrival(tmp_path):
+    done = halving(tmp_path, {"gamma": [*range(10, 10 + FIELD), 99, 1, 2, 3]})
+    done.run(until=lambda: len(done.trials) > FIELD + 1)
+    assert done.statuses()[FIELD:] == ["completed", "stopped"]
+
+
+def test_only_trials_that_can_still_pass_keep_a_state(tmp_path):
+    running, most = halving(tmp_path, {"gamma": list(range(40))}), [0]
+    running.run(until=lambda: most.append(sum(name.endswith(STATE) for name in running.store)))
+    assert max(most) == FIELD // 2
+
+
+@pytest.mark.parametrize("steps", range(2, 40, 5))
+def test_rungs_and_waiting_trials_survive_a_kill(tmp_path, steps):
+    space = {"gamma": [70, 80, 10, 50, 90, 20, 60, 30]}
     killed = halving(tmp_path, space)
-    killed.run(slots=2, until=lambda: killed.steps_trained == 4)
-    assert killed.statuses() == ["running", "running"]
-    resumed = halving(tmp_path, space).run(slots=3)
-    assert (resumed.trials[2].status, resumed.trials[2].progress) == ("stopped", 0.25)
+    killed.run(slots=2, until=lambda: killed.steps_trained >= steps)
+    assert ends(halving(tmp_path, space, store=killed.store).run(slots=3)) == [0.5, 1, 0.25, 0.25, 1, 0.25, 0.5, 0.25]
 
 
 def test_a_rung_holds_only_scores_from_its_own_budget(tmp_path):
-    """The first trial resumes at its second evaluation, whose 90 must not raise the first rung's bar."""
+    """The first two resume at their second evaluation, whose 90 must not raise the first rung's bar."""
 
     def curve(settings, step):
         return settings["gamma"] if step == 2 else 90
 
-    killed = halving(tmp_path, {"gamma": [20, 30]}, curve)
-    killed.run(until=lambda: killed.steps_trained == 2)
-    assert halving(tmp_path, {"gamma": [20, 30]}, curve).run().statuses() == ["completed", "completed"]
+    first = halving(tmp_path, {"gamma": [20, 10]}, curve).run()
+    done = halving(tmp_path, {"gamma": [20, 10, 30]}, curve, store=first.store).run()
+    assert done.statuses() == ["completed", "stopped", "completed"]
+
+
+def test_a_study_with_a_limit_soon_stops_waiting_so_that_it_ends_with_a_trained_model(tmp_path):
+    running = halving(tmp_path, {"gamma": list(range(FIELD, 0, -1))}, time_limit="40s")
+
+    def out_of_time():
+        running.ledger.note(seconds=running.steps_trained)
+        return running.steps_trained >= 24
+
+    assert running.run(until=out_of_time).statuses()[0] == "completed"
 
 
 def test_a_curriculum_meets_only_its_own_kind_until_its_pacing_ends(tmp_path):
@@ -32,33 +73,64 @@ def test_a_curriculum_meets_only_its_own_kind_until_its_pacing_ends(tmp_path):
         return 80 if settings["sampling"] == "uniform" else settings["gamma"]
 
     space = {"sampling": ["uniform", {"value": "curriculum", "gamma": [20, 10], "pace": 0.25}]}
-    done = halving(tmp_path, space, curve).run()
-    assert [(trial.status, trial.progress) for trial in done.trials] == [
-        ("completed", 1),
-        ("stopped", 0.5),
-        ("stopped", 0.25),
-    ]
+    assert ends(halving(tmp_path, space, curve).run()) == [1, 0.5, 0.25]
 
 
 def test_trials_that_share_a_state_enter_a_rung_once_and_stop_or_go_on_together(tmp_path):
-    """55 passes the median of 90 and 10. It would not if the three that share 90 each counted."""
-    space = {
-        "gamma": [{"value": 90, "rl": ["none", "top_down", "bottom_up"]}, 10, {"value": 55, "rl": ["none", "top_down"]}]
-    }
+    """55 is second of four. It would be in the lower half if the three that share 90 each counted."""
+    space = {"gamma": [{"value": 90, "rl": ["none", "top_down", "bottom_up"]}, 10, 55]}
     space["gamma"].append({"value": 5, "rl": ["none", "top_down"]})
     done = halving(tmp_path, space, grace=2).run()
-    assert done.statuses() == ["completed"] * 3 + ["stopped"] + ["completed"] * 2 + ["stopped"] * 2
+    assert done.statuses() == ["completed"] * 3 + ["stopped", "completed"] + ["stopped"] * 2
     assert done.trials[-1].trained_steps == 0
 
 
 def test_the_seeds_of_a_configuration_stop_or_go_on_together(tmp_path):
     done = halving(tmp_path, {"gamma": [50, 60, 5], "seed": [0, 1]}, lambda s, _: s["gamma"] - 40 * s["seed"]).run()
-    assert done.statuses() == ["completed"] * 4 + ["stopped"] * 2
+    assert done.statuses() == ["stopped"] * 2 + ["completed"] * 2 + ["stopped"] * 2
 
 
 def test_no_trial_stops_while_the_rung_is_no_better_than_always_abstaining(tmp_path):
     def curve(settings, step):
         return {"f1": 50 + settings["gamma"] * (step - 1.9), "count/answerable/no": 50}
 
-    done = halving(tmp_path, {"gamma": [9, 1]}, curve).run()
-    assert (done.trials[1].status, done.trials[1].progress) == ("stopped", 0.5)
+    assert ends(halving(tmp_path, {"gamma": [9, 1]}, curve).run()) == [1, 0.5]
+
+
+def test_optuna_learns_from_a_waiting_trial_and_then_of_its_end(tmp_path):
+    running = halving(tmp_path, {"gamma": [9, 1]})
+    running.run(until=lambda: running.steps_trained == 2)
+    [told] = running.planner._proposer.optuna.trials
+    assert (running.trials[0].held, told.state, told.intermediate_values) == (True, TrialState.PRUNED, {1: 9})
+    assert running.run().planner._proposer.optuna.best_value == 9
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("better", ["none", "top_down"])
+def test_the_best_start_is_tried_under_each_blend_since_the_rungs_cannot_see_them(tmp_path, seed, better):
+    def curve(settings, step):
+        return settings["gamma"] + step + 50 * (step > 4 and settings["rl"] == better)
+
+    space = {"gamma": {"low": 0, "high": 9}, "rl": ["none", "top_down"]}
+    done = halving(tmp_path, space, curve, method="tpe", trials=16, seed=seed).run(slots=2)
+    assert len(done.trials) == 16
+    assert done.rows[0].settings["rl"] == better
+    sibling = done.trials[14]
+    assert sibling.settings["gamma"] == max(trial.settings["gamma"] for trial in done.trials[:14])
+    assert (sibling.status, sibling.trained_steps) == ("completed", STEPS / 2)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_search_always_ends_with_its_budget_spent_whatever_fails(tmp_path, seed):
+    rng = random.Random(seed)
+    space = {"gamma": {"low": 0, "high": 9}, "rl": ["none", "bottom_up"], "rl_start": rng.choice([0.25, 0.5, 0.75])}
+    space |= {"sampling": ["uniform", "curriculum"], "seed": [0, 1][: rng.randint(1, 2)]}
+    trials = 2 * rng.randint(1, 20)
+
+    def curve(settings, step):
+        luck = random.Random(f"{settings['gamma']} {settings['seed']} {step}").random()
+        return "diverged" if luck < 0.1 else 100 * luck
+
+    done = halving(tmp_path, space, curve, method="tpe", trials=trials, seed=seed).run(slots=rng.randint(1, 9))
+    assert len(done.trials) == trials
+    assert "running" not in done.statuses()

@@ -1,11 +1,12 @@
 """Cuts passages into overlapping windows, and packs windows into batches without padding."""
 
 from dataclasses import MISSING, dataclass
+from functools import cached_property
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from trainables.data.lexicon import Lexicon
 from trainables.data.tokens import Ints, Tokens, bounds_of, ranges
@@ -60,11 +61,25 @@ class Batch:
     leads: list[int]  # each window's tokens before its passage
     lexicon: Lexicon | None
 
+    @cached_property
+    def real(self) -> Tensor:
+        """[B, L]: where `pad` puts a token."""
+        return self.pad(torch.ones_like(self.ids, dtype=torch.bool))
+
+    def rounded_up(self) -> "Batch":
+        """With one more window, of no meaning, that adds under 1/32 and brings T to one of a few sizes."""
+        if not (count := -len(self.ids) % (1 << (len(self.ids) >> 6).bit_length())):
+            return self
+        ids, types, positions = (nn.functional.pad(each, (0, count)) for each in (self.ids, self.types, self.positions))
+        lengths = [*self.lengths, count]
+        slots = torch.from_numpy(_slots(np.array(lengths))).to(ids.device)
+        return Batch(ids, types, positions, slots, lengths, [*self.leads, 0], self.lexicon)
+
     def pad(self, packed: Tensor, fill: float = 0) -> Tensor:
         """[T, ...] to [B, L, ...]."""
         shape = len(self.lengths), max(self.lengths)
         grid = packed.new_full((shape[0] * shape[1], *packed.shape[1:]), fill)
-        return grid.index_copy(0, self.slots, packed).view(*shape, *packed.shape[1:])
+        return grid.index_copy_(0, self.slots, packed).view(*shape, *packed.shape[1:])
 
     def unpad(self, padded: Tensor) -> Tensor:
         """[B, L, ...] to [T, ...]."""
@@ -122,6 +137,10 @@ class Windows:
         lengths, leads = self.length[chosen], self.lead[chosen]
         positions = ranges(np.zeros_like(lengths), lengths)
         types = (positions >= np.repeat(leads, lengths)) * template.passage_type
-        slots = ranges(np.arange(len(lengths)) * lengths.max(), lengths)
-        arrays = torch.from_numpy(np.stack([np.concatenate(pieces), types, positions, slots])).to(device)
+        arrays = torch.from_numpy(np.stack([np.concatenate(pieces), types, positions, _slots(lengths)]))
+        arrays = arrays.to(device, non_blocking=True)  # or it would wait for all that the GPU has queued
         return Batch(arrays[0], arrays[1], arrays[2], arrays[3], lengths.tolist(), leads.tolist(), tokens.lexicon)
+
+
+def _slots(lengths: Ints) -> Ints:
+    return ranges(np.arange(len(lengths)) * lengths.max(), lengths)

@@ -4,13 +4,17 @@ Queries, keys and values are [heads, T, D]. All else in an encoder works token b
 attention a model reads a whole batch as one long sequence without padding.
 """
 
+from collections.abc import Iterator
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
 from trainables.data.windows import Batch
-from trainables.readers.dropout import dropout as drop
+from trainables.readers.dropout import draw_mask
 
 PACKED = "packed_windows"
 
@@ -23,17 +27,48 @@ def window_by_window(
 
     It computes in float32, because oneDNN builds a bfloat16 kernel for each shape, and every window has its own.
     """
-    outputs = []
-    for q, k, v in zip(*(part.float().split(batch.lengths, dim=1) for part in (query, key, value)), strict=True):
-        mask = None if near is None else near[: q.shape[1], : q.shape[1]]
-        if rate:  # the fused CPU kernel has no dropout
-            scores = torch.bmm(q * scale, k.mT)
-            scores = scores if mask is None else scores.masked_fill(~mask, -torch.inf)
-            output = torch.bmm(drop(scores.softmax(-1), rate), v)
-        else:
-            output = scaled_dot_product_attention(q[None], k[None], v[None], mask, scale=scale).squeeze(0)
-        outputs.append(output.transpose(0, 1))
-    return torch.cat(outputs)
+    output: Tensor = _EachWindow.apply(query.float(), key.float(), value.float(), batch.lengths, scale, rate, near)
+    return output
+
+
+class _EachWindow(torch.autograd.Function):
+    """With the gradient written out, every window works in place on its slice. The fused kernel has no dropout."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, query: Tensor, key: Tensor, value: Tensor, lengths: list[int], scale: float, rate: float, near: Any
+    ) -> Tensor:
+        output = torch.empty_like(query)
+        ctx.lengths, ctx.scale, ctx.windows = lengths, scale, []
+        for q, k, v, out in _windows(lengths, query, key, value, output):
+            weights = torch.baddbmm(q.new_empty(()), q, k.mT, beta=0, alpha=scale)
+            if near is not None:
+                weights.masked_fill_(~near[: q.shape[1], : q.shape[1]], -torch.inf)
+            torch.softmax(weights, -1, out=weights)
+            mask = draw_mask(weights.shape, rate) if rate else 1
+            torch.bmm(weights * mask if rate else weights, v, out=out)
+            if any(ctx.needs_input_grad):
+                ctx.windows.append((weights, mask))
+        ctx.save_for_backward(query, key, value, output)
+        return output.transpose(0, 1)
+
+    @staticmethod
+    def backward(ctx: Any, of_output: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+        *inputs, output = ctx.saved_tensors
+        gradients, of_output = [torch.empty_like(each) for each in inputs], of_output.transpose(0, 1)
+        mean = (of_output * output).sum(-1, keepdim=True)  # of the gradient of each row of weights, by the weights
+        for q, k, v, dq, dk, dv, do, row_mean in _windows(ctx.lengths, *inputs, *gradients, of_output, mean):
+            weights, mask = ctx.windows.pop(0)
+            kept = weights * mask
+            torch.bmm(kept.mT, do, out=dv)
+            of_scores = torch.bmm(do, v.mT).mul_(kept).addcmul_(weights, row_mean, value=-1)
+            dq.baddbmm_(of_scores, k, beta=0, alpha=ctx.scale)
+            dk.baddbmm_(of_scores.mT, q, beta=0, alpha=ctx.scale)
+        return *gradients, None, None, None, None
+
+
+def _windows(lengths: list[int], *packed: Tensor) -> Iterator[tuple[Tensor, ...]]:
+    return zip(*(each.split(lengths, dim=1) for each in packed), strict=True)
 
 
 def all_at_once(
@@ -41,11 +76,12 @@ def all_at_once(
 ) -> Tensor:
     """For GPUs, where calls are dear: one fused call, padded for its duration. Returns [T, heads, D]."""
     q, k, v = (batch.pad(part.transpose(0, 1)).transpose(1, 2) for part in (query, key, value))
-    real = batch.pad(torch.ones_like(batch.ids, dtype=torch.bool))
-    mask = real[:, None, None, :]
+    mask = batch.real[:, None, None, :]
     if near is not None:
-        mask = mask & near | ~real[:, None, :, None]  # no row may be empty, not even of padding
-    return batch.unpad(scaled_dot_product_attention(q, k, v, mask, rate, scale=scale).transpose(1, 2))
+        mask = mask & near | ~batch.real[:, None, :, None]  # no row may be empty, not even of padding
+    # Not cuDNN's, which makes a plan for each new shape.
+    with sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        return batch.unpad(scaled_dot_product_attention(q, k, v, mask, rate, scale=scale).transpose(1, 2))
 
 
 def _attend(

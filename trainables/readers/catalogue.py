@@ -1,4 +1,4 @@
-"""From a trial's settings to its reader."""
+"""From a trial's settings to its reader. transformers takes seconds to import, and so waits until it is needed."""
 
 import os
 from dataclasses import MISSING, dataclass
@@ -8,13 +8,11 @@ import torch
 
 from trainables.errors import InputError
 from trainables.readers.basis import GRAPH, MEMBERS, Basis
-from trainables.readers.onnx import OnnxReader
 from trainables.readers.pretrained import Pretrained
 from trainables.readers.reader import Reader
 from trainables.readers.recurrent.network import WORD_LEVEL, Architecture, RecurrentReader
 from trainables.readers.recurrent.trained import Trained
 from trainables.readers.recurrent.vectors import WORDS, Vectors
-from trainables.readers.transformer import TransformerReader
 from trainables.settings import Settings, pick, setting
 
 
@@ -70,6 +68,8 @@ def open_reader(model: str) -> Reader:
     if not basis.answers_questions:
         raise InputError(f"model '{model}' was not trained to answer questions. Train it in a study first.")
     if _is_graph(basis):
+        from trainables.readers.onnx import OnnxReader
+
         return OnnxReader(basis)
     with torch.random.fork_rng(devices=[]):
         return build(basis, {})
@@ -89,6 +89,8 @@ def build(basis: Basis, settings: Settings) -> Reader:
         return basis.reader(tuning.dropout)
     if isinstance(basis, Vectors):
         return RecurrentReader(basis, str(settings["model"]), pick(Architecture, settings), tuning.dropout)
+    from trainables.readers.transformer import TransformerReader
+
     assert isinstance(basis, Pretrained)
     return TransformerReader(basis, tuning.dropout if "dropout" in settings else None, tuning.frozen_layers)
 

@@ -9,14 +9,17 @@ _pool: dict[float, Tensor] = {}
 
 
 def dropout(values: Tensor, rate: float) -> Tensor:
-    """On a CPU the mask is a slice, at a random offset, of one long sequence of Bernoulli draws."""
     if not rate:
         return values
     if values.is_cuda:
         return nn.functional.dropout(values, rate)
-    offset = int(torch.randint(_OFFSETS, ()))
-    mask = _draws(rate, _OFFSETS + values.numel())[offset : offset + values.numel()]
-    return (values * mask.view(values.shape)).to(values.dtype)
+    return (values * draw_mask(values.shape, rate)).to(values.dtype)
+
+
+def draw_mask(shape: torch.Size, rate: float) -> Tensor:
+    """A slice, at a random offset, of one long sequence of Bernoulli draws, scaled to a mean of 1."""
+    offset, count = int(torch.randint(_OFFSETS, ())), shape.numel()
+    return _draws(rate, _OFFSETS + count)[offset : offset + count].view(shape)
 
 
 def _draws(rate: float, count: int) -> Tensor:

@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import huggingface_hub
 from tokenizers import Tokenizer
-from transformers import AutoConfig, AutoTokenizer
 
 from trainables.data.questions import Question
 from trainables.data.splitting import Subwords
@@ -62,10 +61,14 @@ class Pretrained(Basis):
 
     @cached_property
     def config(self) -> Any:
+        from transformers import AutoConfig
+
         return self.load(AutoConfig)
 
     @cached_property
     def tokenizer(self) -> Any:
+        from transformers import AutoTokenizer
+
         tokenizer = self.load(AutoTokenizer)
         if not tokenizer.is_fast or len(tokenizer) <= len(tokenizer.all_special_tokens):
             raise InputError(f"model '{self.location}' has no tokenizer that gives offsets. Add its tokenizer.json.")

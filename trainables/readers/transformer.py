@@ -91,9 +91,10 @@ class TransformerReader(Reader):
         return {"input_ids": batch.ids} | ({"token_type_ids": batch.types} if self.typed else {})
 
     def _read_packed(self, batch: Batch) -> Tensor:
-        inputs = self._inputs(batch) | {"position_ids": batch.positions + self.basis.first_position}
-        output = self.network.base_model(**{name: row[None] for name, row in inputs.items()}, batch=batch)
-        states: Tensor = output.last_hidden_state.squeeze(0)
+        filled = batch.rounded_up() if batch.ids.is_cpu else batch  # oneDNN builds kernels for each new size
+        inputs = self._inputs(filled) | {"position_ids": filled.positions + self.basis.first_position}
+        output = self.network.base_model(**{name: row[None] for name, row in inputs.items()}, batch=filled)
+        states: Tensor = output.last_hidden_state.squeeze(0)[: len(batch.ids)]
         return states
 
     def _read_padded(self, batch: Batch) -> Tensor:

@@ -135,7 +135,7 @@ class Training:
             return batch.pad(self.reader.point(of, batch), -torch.inf).mT.log_softmax(-1)
 
         whole = log_probs(states)
-        supervised = self._focal.loss(whole, torch.from_numpy(windows.labels[chosen]).to(device))
+        supervised = self._focal.loss(whole, torch.from_numpy(windows.labels[chosen]).to(device, non_blocking=True))
         loss = objective = supervised
         one, of_rl = torch.ones_like(loss), [torch.zeros_like(loss)] * 3
         if share:

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from trainables.settings import setting
 
 _GRADIENT_NORM = 1.0
+_LARGE_TABLE = 4096  # rows
 _DECAYS: dict[str, Callable[[float], float]] = {
     "linear": lambda done: 1 - done,
     "cosine": lambda done: (1 + math.cos(math.pi * done)) / 2,
@@ -62,12 +63,25 @@ class Optimiser:
             {"params": list(critic.parameters()), "lr": 0.3 / critic.in_features},
         ]
         self._adam = torch.optim.AdamW(groups, weight_decay=0, fused=True)
+        # A batch touches few rows of a vocabulary. On a CPU, only those of its gradient are written and cleared.
+        self._blank: dict[Tensor, Tensor] = {}
+        for table in reader.modules():
+            if isinstance(table, nn.Embedding) and table.num_embeddings >= _LARGE_TABLE and table.weight.is_cpu:
+                table.sparse = True
 
     def step(self, rate: float) -> None:
         for group in self._adam.param_groups[:2]:
             group["lr"] = rate
-        nn.utils.clip_grad_norm_(self._reader, _GRADIENT_NORM, foreach=True)
+        found = {weight: weight.grad for weight in self._reader if weight.grad is not None}
+        rows = {weight: gradient.coalesce() for weight, gradient in found.items() if gradient.is_sparse}
+        _clip([*(found | {weight: each.values() for weight, each in rows.items()}).values()])
+        for weight, each in rows.items():
+            if weight not in self._blank:
+                self._blank[weight] = torch.zeros_like(weight)
+            weight.grad = self._blank[weight].index_copy_(0, each.indices()[0], each.values())
         self._adam.step()
+        for weight, each in rows.items():
+            self._blank[weight].index_fill_(0, each.indices()[0], 0)
 
     def forget_gradients(self) -> None:
         self._adam.zero_grad()
@@ -82,3 +96,8 @@ class Optimiser:
             index, name = key.split(".")
             moments.setdefault(int(index), {})[name] = value
         self._adam.load_state_dict(self._adam.state_dict() | {"state": moments})
+
+
+def _clip(gradients: list[Tensor]) -> None:
+    norm = nn.utils.get_total_norm(gradients, foreach=True)
+    torch._foreach_mul_(gradients, (_GRADIENT_NORM / (norm + 1e-6)).clamp(max=1))

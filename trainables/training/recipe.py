@@ -16,7 +16,7 @@ from trainables.training.order import Order
 from trainables.training.reinforcement import Blend
 
 # Raise this with any change to what a step computes: it is part of every state's name.
-TRAINING_VERSION = 1
+TRAINING_VERSION = 2
 
 
 GROUPS = Model, Architecture, Tuning, Windowing, Optimisation, Focal, Order, Blend, Decoding
