@@ -234,7 +234,7 @@ class Planner:
         return self._proposer.to_draw + sum(each.evaluations_made < number for each in others)
 
     def _review_held(self) -> None:
-        """From the lowest rung up, since each trial that stops is one fewer to wait for above. The best goes on first."""
+        """From the lowest rung up, as each trial that stops is one fewer to wait for above. The best goes on first."""
         for trial in sorted((self._ledger.trials[each] for each in self._held), key=self._asha.standing):
             if not (trial := self._judge(trial)).held:
                 self._held.remove(trial.number)

@@ -1,0 +1,87 @@
+"""Questions a second in one training and in its evaluation, on all cores, here and for the expert baseline.
+
+python -m benchmarks.training [MODEL STEPS]
+
+Each side takes the first steps of an epoch of 4,096 questions. The expert's batches differ much in length, so both
+rates are scaled to questions of the mean length.
+"""
+
+import sys
+import tempfile
+import time
+from itertools import islice
+
+import numpy as np
+import torch
+
+from benchmarks.reference import MINILM, SMALL_BERT, SQUAD, alone, baseline_trial
+from study.inputs.sources import load_source
+from trainables.answering.answerer import Answerer, Member
+from trainables.answering.decoding import Decoding
+from trainables.data.windows import Windowing, Windows
+from trainables.hardware import Hardware, keep_freed_memory
+from trainables.readers.catalogue import find_basis
+from trainables.training.loop import Training
+from trainables.training.order import Order
+from trainables.training.recipe import effective
+
+_STEPS = {SMALL_BERT: 64, MINILM: 8, "distilbert/distilbert-base-cased-distilled-squad": 4}
+_TRAIN, _VALIDATION, _BATCH = SQUAD / "train-4096.json.gz", SQUAD / "dev-128.json.gz", 32
+
+
+def ours(model: str, steps: int) -> tuple[float, float]:
+    keep_freed_memory()  # as a worker does
+    train, validation = (load_source(str(path)).questions for path in (_TRAIN, _VALIDATION))
+    basis, windowing = find_basis({}, model), Windowing(384, 128)
+    windows = Windows(basis.tokenise(train), windowing)
+    settings = effective(basis.defaults(model) | {"model": model, "epochs": 1, "weight_decay": 0})
+    training = Training(settings, basis, train, windows, Hardware.detect())
+    began = time.perf_counter()
+    training.advance(steps)
+    trained = time.perf_counter()
+    Answerer([Member(training.reader, windowing)], Decoding(30), None).evaluate(validation)
+    evaluated = time.perf_counter()
+    lengths = windows.length[windows.teaching()]
+    read = lengths[Order().arrange(train, windows.owner[windows.teaching()], 0, 0)[: steps * _BATCH]]
+    return len(train) * read.sum() / lengths.sum() / (trained - began), len(validation) / (evaluated - trained)
+
+
+def expert(model: str, steps: int) -> tuple[float, float]:
+    peer = baseline_trial()
+    examples = {"train": peer["read_squad"](_TRAIN), "validation": peer["read_squad"](_VALIDATION)}
+    windows = {part: peer["featurise"](rows, model, "expert") for part, rows in examples.items()}
+    lengths = np.array([len(window["inside"]) for window in windows["train"]])
+    config = peer["DEFAULTS"] | {"model": model, "epochs": (steps - 0.5) / -(-len(lengths) // _BATCH)}
+    with tempfile.TemporaryDirectory() as folder:
+        seconds = peer["train"](config, examples, windows, "expert", 1, lambda _: None, folder)
+    read = lengths[list(islice(peer["Order"](windows["train"], config, "expert"), steps * _BATCH))]
+    questions = len(examples["train"]) * read.sum() / lengths.sum()
+    return questions / seconds["train_seconds"], len(examples["validation"]) / seconds["evaluate_seconds"]
+
+
+def limit(model: str) -> float:
+    """Questions a second if only the matrix products took time, at the best rate that this machine shows."""
+    basis, hardware = find_basis({}, model), Hardware.detect()
+    train = load_source(str(_TRAIN)).questions
+    lengths, config = Windows(basis.tokenise(train), Windowing(384, 128)).length.astype(float), basis.config
+    attention = 2 * config.num_hidden_layers * config.hidden_size * (lengths**2).sum()
+    operations = 6 * (basis.encoder_weights * lengths.sum() + attention)
+    square, times = torch.randn(2048, 2048, device=hardware.device), []
+    for _ in range(10):
+        began = time.perf_counter()
+        with hardware.autocast():
+            (square @ square)[0, 0].item()
+        times.append(time.perf_counter() - began)
+    return len(train) / operations * 2 * len(square) ** 3 / min(times)
+
+
+def main(arguments: list[str]) -> None:
+    for model, steps in ({arguments[0]: int(arguments[1])} if arguments else _STEPS).items():
+        here, there = alone(ours, model, steps), alone(expert, model, steps)
+        print(f"{model}, whose matrix products allow {limit(model):.1f} questions a second in training")
+        for work, one, other in zip(("training", "evaluation"), here, there, strict=True):
+            print(f"  {work}: {one:.1f} against {other:.1f}, {one / other:.2f}×", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
