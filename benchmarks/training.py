@@ -42,7 +42,7 @@ def ours(model: str, steps: int) -> tuple[float, float]:
     Answerer([Member(training.reader, windowing)], Decoding(30), None).evaluate(validation)
     evaluated = time.perf_counter()
     lengths = windows.length[windows.teaching()]
-    read = lengths[Order().arrange(train, windows.owner[windows.teaching()], 0, 0)[: steps * _BATCH]]
+    read = windows.length[Order().epoch(train, windows, 0, 0)[: steps * _BATCH]]
     return len(train) * read.sum() / lengths.sum() / (trained - began), len(validation) / (evaluated - trained)
 
 

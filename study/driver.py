@@ -20,6 +20,7 @@ from study.inputs.continuity import without_password
 from study.inputs.extension import extend
 from study.report.conclusion import gain, ties
 from study.report.page import write_report
+from study.search.asha import FIELD
 from study.search.planner import Planner
 from study.search.retention import States
 from study.version import code_version
@@ -87,9 +88,10 @@ class _Search(Run):
         slots = min(self._allocation.slots(self._site.machines()), self._trainings)
         each = f"{self._allocation} each, in {prepared.workload.precision}"
         say(f"Trials: {self._trainings}, up to {slots} at a time, with {each}")
-        # A state is the weights and Adam's two moments. Running trials and recent starts have one; they and the
-        # best trials have weights, on average from fewer than two evaluations.
-        holders = min(slots + self._study.storage.keep, self._trainings)
+        # A state is the weights and Adam's two moments. Running trials, recent starts and those that wait at a rung
+        # have one; they and the best trials have weights, on average from fewer than two evaluations.
+        waiting = FIELD // self._study.search.reduction * self._study.search.stops_early
+        holders = min(slots + waiting + self._study.storage.keep, self._trainings)
         logits = _LOGIT_BYTES * len(splits.validation) * self._study.search.evaluations * self._trainings
         needed, free = prepared.weight_bytes * (5 * holders + 1) + logits, shutil.disk_usage(self._folder.root).free
         (warn if needed > free else say)(f"Disk: up to about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free")

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from study.cluster.head import is_detached
 from study.folder.layout import Folder
 from study.views.console import say
 
@@ -10,12 +11,14 @@ from study.views.console import say
 def stop(path: Path) -> None:
     """Asks through a file, which works from any process that can see the folder, and waits for the run to end."""
     folder = Folder(path)
+    while is_detached(folder) and not folder.in_use():
+        time.sleep(0.2)
     if not folder.in_use():
         folder.require_study()
         say(f"Nothing is running in {path}.")
         return
-    folder.stop_request.touch()
     say("Waiting for the running trials to be saved.")
     while folder.in_use():
+        folder.stop_request.touch()  # each time, since a run that has only just begun clears an old request
         time.sleep(0.5)
     say("Stopped. The command that started the study resumes it.")

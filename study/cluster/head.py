@@ -18,6 +18,7 @@ from trainables.errors import InputError
 from trainables.settings import digest
 
 HOME = ".qa-study"  # in the home folder of every node: cluster/node.sh fills it
+_FILES = ".detached"  # in the study's folder
 
 
 def default_study() -> str | None:
@@ -29,7 +30,7 @@ def default_study() -> str | None:
 def run_detached(arguments: Sequence[str], study: object, folder: Folder) -> int:
     """Starts `study ARGUMENTS`, unless that very `study` is running, and follows it to its exit status."""
     folder.require_free()
-    files = folder.root / ".detached"
+    files = folder.root / _FILES
     files.mkdir(parents=True, exist_ok=True)
     with (files / "alive").open("w") as alive:
         if _lock(alive):
@@ -56,6 +57,14 @@ def run_detached(arguments: Sequence[str], study: object, folder: Folder) -> int
     except KeyboardInterrupt:
         say(f"The study goes on. The same command follows it again; `study stop {folder.shown}` ends it.")
         return 130
+
+
+def is_detached(folder: Folder) -> bool:
+    """Whether such a run is alive, which it is some seconds before it claims the folder."""
+    if not (path := folder.root / _FILES / "alive").exists():
+        return False
+    with path.open() as alive:
+        return not _lock(alive)
 
 
 def _follow(files: Path, folder: Folder) -> int:

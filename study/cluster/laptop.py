@@ -88,7 +88,8 @@ def export(head: Head, path: Path, to: Path, options: Sequence[str]) -> int:
     require_new(to)
     there = path / f".export-{uuid.uuid4().hex}"
     try:
-        if not (status := head.study("export", path, "--to", there, "--called", to, *options)):
+        status = head.study("export", path, "--to", there, "--called", to, *options)
+        if head.shell("sh", "-c", '[ -e "$0" ] && echo written', there):  # also if only registering has failed
             to.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=to.parent, prefix=".") as scratch:
                 head.fetch(there, Path(scratch))

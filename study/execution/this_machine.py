@@ -1,6 +1,7 @@
 """A Ray of the study's own, which listens on loopback and contacts nothing. Import this before Ray."""
 
 import os
+import re
 import secrets
 import subprocess
 from collections.abc import Callable, Iterator
@@ -22,6 +23,7 @@ from ray._private.utils import get_num_cpus
 from study.execution.resources import Allocation, Machine
 from study.execution.sites import QUIET_RAY, Result, Site
 from study.inputs.workload import Workload
+from trainables.errors import InputError
 from trainables.hardware import Hardware, Precision
 
 
@@ -37,7 +39,12 @@ class ThisMachine(Site):
         # One machine needs no autoscaler's monitor either, and the workers' logs are not shown.
         unneeded = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), mock.DEFAULT)
         with mock.patch.multiple(Node, **unneeded), mock.patch.object(services, "ConsolePopen", grouped):
-            ray.init(address="local", include_dashboard=False, resources={"TPU": 0}, **QUIET_RAY)
+            try:
+                ray.init(address="local", include_dashboard=False, resources={"TPU": 0}, **QUIET_RAY)
+            except Exception as error:  # Ray's time-outs have no class of their own
+                if not re.search("timed out|timeout", str(error), re.IGNORECASE):
+                    raise
+                raise InputError("Ray did not start in time, as happens on a very busy machine. Try again.") from None
         self.callback(ray.shutdown)
 
     def machines(self) -> list[Machine]:

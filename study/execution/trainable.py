@@ -8,7 +8,7 @@ import torch
 from ray import tune
 
 from study.execution.depot import RayDepot
-from study.execution.examiner import Examiner
+from study.execution.worker import Worker
 from study.inputs.workload import Workload
 from trainables.hardware import keep_freed_memory
 
@@ -20,7 +20,7 @@ class Trainable(tune.Trainable):
         torch.set_num_threads(threads)
         if not workload.gpu:
             keep_freed_memory()
-        self._worker, self._depot = Examiner(workload, depot), depot
+        self._worker, self._depot = Worker(workload, depot), depot
         self.reset_config(config)
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:

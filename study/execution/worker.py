@@ -10,11 +10,11 @@ import safetensors.torch
 import torch
 
 from study.folder.ledger import Evaluation
-from study.folder.store import LOGITS, STATE, WEIGHTS, StoreError, item
+from study.folder.store import LOGITS_ON, STATE, WEIGHTS, StoreError, item
 from study.inputs.workload import Workload
 from study.search.jobs import Advice, Job, Report
 from study.search.objective import merit
-from trainables.answering.decoding import Decoding
+from trainables.answering.decoding import Decoder, Decoding
 from trainables.answering.reading import DivergedError, read
 from trainables.settings import pick
 from trainables.training.loop import Training
@@ -94,7 +94,9 @@ class Worker:
 
     def _evaluate(self, training: Training, bar: float) -> Evaluation:
         job, trial, step = self._job, self._job.trial, training.step
-        decoder = read(training.reader, self._workload.windows(trial.settings, "validation"), self._workload.hardware())
+        if "test" in self._workload.questions and 0 < step == trial.course.steps:
+            self._read(training, "test")  # while the weights are at hand. No decision ever looks at it
+        decoder = self._read(training, "validation")
         outcomes = [self._validation.judge(decoder, pick(Decoding, each)) for each in trial.decodings]
         evaluation = Evaluation(
             job.evaluations.get(step, 0),
@@ -105,11 +107,19 @@ class Worker:
             [each.metrics for each in outcomes],
             [each.threshold for each in outcomes],
         )
-        self._depot.put(item(trial.course.key(step), LOGITS), safetensors.numpy.save(decoder.digest()))
         if step and any(self._is_new_best(evaluation, row, bar) for row in range(len(outcomes))):
             self._depot.put(item(trial.course.key(step), WEIGHTS), safetensors.torch.save(training.reader.learnt()))
         self._evaluations.append(evaluation)
         return evaluation
+
+    def _read(self, training: Training, part: str) -> Decoder:
+        """Stores the logits too."""
+        trial, workload = self._job.trial, self._workload
+        decoder = read(training.reader, workload.windows(trial.settings, part), workload.hardware())
+        self._depot.put(
+            item(trial.course.key(training.step), LOGITS_ON[part]), safetensors.numpy.save(decoder.digest())
+        )
+        return decoder
 
     def _is_new_best(self, evaluation: Evaluation, row: int, bar: float) -> bool:
         now, *before = (merit(self._job.objective, each, row) for each in (evaluation, *self._evaluations))

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 from trainables.errors import InputError
+from trainables.scoring.scorer import Metrics
 from trainables.settings import Settings, digest
 from trainables.training.course import Course
 
 Status = Literal["running", "completed", "stopped", "diverged", "failed"]
-Metrics = dict[str, float]
 
 _TABLES = """
 CREATE TABLE IF NOT EXISTS {0}trials (number INTEGER PRIMARY KEY, record TEXT);

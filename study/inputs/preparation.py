@@ -20,8 +20,8 @@ from trainables.readers.catalogue import Model, basis_name, basis_setting, build
 from trainables.readers.recurrent.network import Architecture
 from trainables.scoring.breakdowns import GROUPS
 from trainables.scoring.scorer import Scorer
-from trainables.settings import Settings, digest
-from trainables.training.order import difficulties
+from trainables.settings import Settings, digest, pick
+from trainables.training.order import Order, difficulties
 from trainables.training.recipe import DEFAULTS, chart, effective, names_in
 
 
@@ -70,7 +70,7 @@ class Preparation:
         decoding = names_in(Decoding)
         decodings = self.decodings(configuration)
         conditions = self.fingerprints["train"], self.workload.model(resolved).revision, self.workload.precision
-        windows, trials = len(self.workload.windows(resolved, "train").teaching()), []
+        windows, trials = pick(Order, resolved).count(self.workload.windows(resolved, "train")), []
         if not windows:
             raise InputError(
                 f"window: no training answer fits in {resolved['window']} tokens. Raise window and overlap."
@@ -110,7 +110,7 @@ class Preparation:
         for difficulty in space.values("difficulty"):
             difficulties(self.splits.train, str(difficulty))
 
-        lengths = ["window", "overlap", "frozen_layers", "batch_size", "epochs", "rl", "rl_start"]
+        lengths = ["window", "overlap", "frozen_layers", "batch_size", "epochs", "empty_windows", "rl", "rl_start"]
         for configuration in space.extremes([*names_in(Model), *lengths]):
             name, model = configuration.settings["model"], workload.model(configuration.settings)
             settings = DEFAULTS | self.defaults(configuration.settings) | configuration.settings

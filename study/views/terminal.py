@@ -78,7 +78,7 @@ def state_of(standing: Standing, row: Row) -> str:
     status = standing.status(row.trial)[0]
     if status == "completed":
         return "untrained" if row.trial.untrained else status
-    return f"{status} {row.trial.progress:.0%}"
+    return f"{'waiting' if row.trial.held and standing.live else status} {row.trial.progress:.0%}"
 
 
 @contextmanager

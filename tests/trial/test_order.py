@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tests.support.data import ask
+from tests.support.data import ask, cut
 from trainables.errors import InputError
 from trainables.training.order import FIRST_COMPETENCE, Order, difficulties
 
@@ -44,3 +44,16 @@ def test_measures_of_difficulty():
 def test_a_difficulty_that_is_no_numeric_column_is_refused(name, message):
     with pytest.raises(InputError, match=message):
         difficulties([ask("a cat", "cat", level="hard")], name)
+
+
+def test_an_epoch_has_every_window_with_an_answer_and_a_fresh_share_of_the_empty_ones(tiny):
+    passage = "word " * 200 + "gold " + "word " * 200
+    questions = [ask(passage, "gold"), ask(passage), ask("gold", "gold")]
+    windows, order = cut(tiny(), questions, window=32, overlap=4), Order(empty_windows=0.1)
+    assert np.diff(windows.bounds).tolist() == [18, 18, 1]
+    first, second = (order.epoch(questions, windows, 0, epoch) for epoch in range(2))
+    for drawn in (first, second):
+        assert (np.bincount(windows.owner[drawn]).tolist(), order.count(windows)) == ([3, 2, 1], 6)
+        assert windows.holds_answer[drawn].sum() == windows.holds_answer.sum() == 2
+    assert set(first) != set(second)
+    assert sorted(Order().epoch(questions, windows, 0, 0)) == list(range(37))

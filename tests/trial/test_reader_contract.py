@@ -129,6 +129,7 @@ OTHER_VALUES = {
     "head": "mlp",
     "dropout": 0.2,
     "frozen_layers": 1,
+    "empty_windows": 0.1,
     "window": 80,
     "overlap": 30,
     "learning_rate": 1e-3,

@@ -1,4 +1,5 @@
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -48,6 +49,32 @@ def test_attention_with_dropout_is_the_same_attention(tiny, family):
     batch = cut(model, QUESTIONS).batch(np.arange(4), torch.device("cpu"))
     reader = TransformerReader(model, dropout=1e-12)
     torch.testing.assert_close(reader.train().encode(batch), reader.eval().encode(batch), atol=1e-4, rtol=1e-4)
+
+
+def test_the_written_out_gradient_of_attention_with_dropout_is_autograds():
+    lengths, inputs = [5, 1, 9], [torch.randn(2, 15, 4, requires_grad=True) for _ in range(3)]
+
+    def plain():
+        for q, k, v in zip(*(each.split(lengths, dim=1) for each in inputs), strict=True):
+            yield dropout((0.3 * q @ k.mT).softmax(-1), 0.4) @ v
+
+    torch.manual_seed(0)
+    expected = torch.cat(list(plain()), dim=1).transpose(0, 1)
+    torch.manual_seed(0)
+    found = attention.window_by_window(*inputs, SimpleNamespace(lengths=lengths), 0.3, 0.4, None)
+    torch.testing.assert_close(found, expected)
+    onward = torch.randn_like(found)
+    torch.testing.assert_close(*(torch.autograd.grad(each, inputs, onward) for each in (found, expected)))
+
+
+def test_batches_are_rounded_up_to_few_sizes_at_little_cost(tiny):
+    windows = cut(tiny(), workshop())
+    rng, cpu = np.random.default_rng(0), torch.device("cpu")
+    batches = [windows.batch(rng.choice(len(windows), 32), cpu) for _ in range(100)]
+    rounded = [each.rounded_up() for each in batches]
+    assert all(1 <= len(b.ids) / len(a.ids) < 33 / 32 for a, b in zip(batches, rounded, strict=True))
+    assert all(torch.equal(each.unpad(each.pad(each.ids)), each.ids) for each in rounded)
+    assert len({len(each.ids) for each in rounded}) < 20 < len({len(each.ids) for each in batches})
 
 
 def test_dropout_masks_are_unbiased_fresh_and_decided_by_the_seed_alone():

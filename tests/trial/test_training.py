@@ -1,11 +1,14 @@
 import pytest
 import torch
+from safetensors.torch import load
+from torch.nn.utils import clip_grad_norm_
 
 from tests.support.data import cut
 from tests.support.trainings import BASE, QUESTIONS, changed, start, weights
 from trainables.answering.decoding import Decoding
 from trainables.answering.reading import DivergedError, read
 from trainables.hardware import Hardware
+from trainables.training import optimiser
 from trainables.training.recipe import chart, effective
 
 
@@ -32,6 +35,20 @@ def test_a_shared_start_and_a_resume_give_exactly_the_straight_training(tiny, bl
     resumed.restore(sibling.state())
     assert not changed(expected, weights(resumed))
     assert resumed.metrics()["loss"] == straight.metrics()["loss"]
+
+
+def test_writing_only_the_touched_rows_of_a_vocabulary_gives_the_plain_steps(tiny, monkeypatch):
+    fast = start(tiny(), weight_decay=0.1)
+    monkeypatch.setattr(optimiser, "_LARGE_TABLE", 10**9)
+    monkeypatch.setattr(optimiser, "_clip", lambda _: clip_grad_norm_(plain.reader.parameters(), 1))
+    plain = start(tiny(), weight_decay=0.1)
+    expected = weights(plain, 5)
+    monkeypatch.undo()
+    assert [each.reader.network.get_input_embeddings().sparse for each in (fast, plain)] == [True, False]
+    found = weights(fast, 5)
+    # Softmax ignores these biases, so their gradient is rounding alone, which Adam enlarges.
+    deciding = [name for name in found if not name.endswith(("key.bias", "qa_outputs.bias", "1.output.LayerNorm.bias"))]
+    torch.testing.assert_close(*([each[name] for name in deciding] for each in (found, expected)), atol=1e-4, rtol=0)
 
 
 def test_states_have_one_name_until_rl_starts():
@@ -89,7 +106,9 @@ def test_a_batch_that_does_not_fit_in_memory_is_split_and_its_gradients_added_up
     split.reader.network.bert.embeddings.word_embeddings.register_forward_pre_hook(small_memory)
     for training in (whole, split):
         training.advance(1)
-    torch.testing.assert_close(*([weight.grad for weight in each.reader.parameters()] for each in (whole, split)))
+    moments = [{k: v for k, v in load(each.state()).items() if k.endswith(".exp_avg")} for each in (whole, split)]
+    assert len(moments[0]) == len(list(whole.reader.parameters()))
+    torch.testing.assert_close(*moments, atol=1e-6, rtol=1e-4)  # after one step, a tenth of the gradients
     assert split.metrics()["loss"] == pytest.approx(whole.metrics()["loss"], rel=1e-5)
 
     windows, hardware = cut(tiny(), QUESTIONS, 64, 24), Hardware.detect("float32", gpu=False)

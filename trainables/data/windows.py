@@ -1,11 +1,11 @@
 """Cuts passages into overlapping windows, and packs windows into batches without padding."""
 
+from collections.abc import Sequence
 from dataclasses import MISSING, dataclass
 from functools import cached_property
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from trainables.data.lexicon import Lexicon
@@ -115,16 +115,22 @@ class Windows:
 
     def unreachable(self) -> int:
         """How many training answers no window holds whole."""
-        return len(np.unique(self.owner[~self._truthful()]))
+        return int((self.taught(1) == 0).sum())
 
-    def teaching(self) -> Ints:
-        """The windows to train on. Those of an unreachable answer are left out: all would say "no answer"."""
-        return np.flatnonzero(self._truthful())
+    def taught(self, empty_share: float) -> Ints:
+        """How many of each question's windows to train on: those with the answer, and a share of the rest, rounded up.
 
-    def _truthful(self) -> NDArray[np.bool_]:
-        held = np.logical_or.reduceat(self.holds_answer, self.bounds[:-1])
-        truthful: NDArray[np.bool_] = (held | (self.tokens.answers[:, 0] < 0))[self.owner]
-        return truthful
+        An unreachable answer has none, since all would say "no answer".
+        """
+        holding = np.add.reduceat(self.holds_answer, self.bounds[:-1], dtype=np.int64)
+        empty = np.ceil(np.round(empty_share * (np.diff(self.bounds) - holding), 6)).astype(np.int64)
+        counts: Ints = (holding + empty) * ((holding > 0) | (self.tokens.answers[:, 0] < 0))
+        return counts
+
+    def teaching(self, empty_share: float = 1.0, seed: Sequence[int] = (0,)) -> Ints:
+        """A draw of those windows."""
+        by_turn = np.lexsort((np.random.default_rng(seed).random(len(self)), ~self.holds_answer, self.owner))
+        return np.sort(by_turn[ranges(self.bounds[:-1], self.taught(empty_share))])
 
     def batch(self, chosen: Ints, device: torch.device) -> Batch:
         tokens, template = self.tokens, self.tokens.template

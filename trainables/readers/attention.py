@@ -53,7 +53,7 @@ class _EachWindow(torch.autograd.Function):
         return output.transpose(0, 1)
 
     @staticmethod
-    def backward(ctx: Any, of_output: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, of_output: Tensor) -> tuple[Tensor | None, ...]:
         *inputs, output = ctx.saved_tensors
         gradients, of_output = [torch.empty_like(each) for each in inputs], of_output.transpose(0, 1)
         mean = (of_output * output).sum(-1, keepdim=True)  # of the gradient of each row of weights, by the weights

@@ -41,9 +41,9 @@ class Training:
         self.reader = build(basis, settings).to(hardware.device)
         self._critic = Critic(self.reader.width).to(hardware.device)
         self._optimiser = Optimiser(self.reader, self._critic, self._optimisation.weight_decay)
-        self._teaching = windows.teaching()
-        self._steps_per_epoch = self._optimisation.steps_per_epoch(len(self._teaching))
-        self.step, self.steps = 0, self._optimisation.steps(len(self._teaching))
+        in_an_epoch = self._order.count(windows)
+        self._steps_per_epoch = self._optimisation.steps_per_epoch(in_an_epoch)
+        self.step, self.steps = 0, self._optimisation.steps(in_an_epoch)
         self._splitter = Splitter()
         self._epoch_order: tuple[int, Ints] | None = None
         # Since `reset_metrics`: steps, loss, supervised loss; steps with RL, its loss, reward.
@@ -106,8 +106,7 @@ class Training:
         size, seed = self._optimisation.batch_size, self._optimisation.seed
         epoch, place = divmod(self.step, self._steps_per_epoch)
         if self._epoch_order is None or self._epoch_order[0] != epoch:
-            owner = self._windows.owner[self._teaching]
-            self._epoch_order = epoch, self._teaching[self._order.arrange(self._questions, owner, seed, epoch)]
+            self._epoch_order = epoch, self._order.epoch(self._questions, self._windows, seed, epoch)
         return self._epoch_order[1][place * size : (place + 1) * size]
 
     def _train_step(self) -> None:

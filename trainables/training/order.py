@@ -1,4 +1,4 @@
-"""The order in which an epoch sees the windows: shuffled, or from easy to hard."""
+"""Which windows an epoch sees, and in what order: shuffled, or from easy to hard."""
 
 import math
 import re
@@ -10,6 +10,7 @@ import numpy as np
 
 from trainables.data.questions import Question
 from trainables.data.tokens import Ints
+from trainables.data.windows import Windows
 from trainables.data.words import count_words, is_unspaced
 from trainables.errors import InputError, nearest
 from trainables.scoring.overlap import normalise
@@ -32,6 +33,17 @@ class Order:
     pace: float = setting(
         0.5, "The share of the first epoch after which any question may be drawn.", unless=_UNIFORM, gt=0, le=1
     )
+    empty_windows: float = setting(
+        1.0, "The share of a long passage's windows without the answer that an epoch trains on.", gt=0, le=1
+    )
+
+    def count(self, windows: Windows) -> int:
+        """Of the windows in an epoch."""
+        return int(windows.taught(self.empty_windows).sum())
+
+    def epoch(self, questions: Sequence[Question], windows: Windows, seed: int, epoch: int) -> Ints:
+        drawn = windows.teaching(self.empty_windows, (seed, epoch, 1))
+        return drawn[self.arrange(questions, windows.owner[drawn], seed, epoch)]
 
     def arrange(self, questions: Sequence[Question], owner: Ints, seed: int, epoch: int) -> Ints:
         """Every window once. `owner` is each window's question."""

@@ -1,0 +1,118 @@
+"""What only a GPU runs must agree with plain code on the CPU, learn, resume and survive a lack of memory."""
+
+import copy
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from transformers import AutoModelForQuestionAnswering
+
+from benchmarks.gpu.made_up import ANSWER, Bench, questions, windows_of
+from trainables.answering.answerer import Answerer, Member
+from trainables.answering.decoding import Decoding
+from trainables.data.windows import Batch, Windowing
+from trainables.hardware import Hardware
+from trainables.readers.catalogue import build
+from trainables.readers.reader import Reader
+from trainables.readers.transformer import TransformerReader
+from trainables.settings import Value
+
+_CPU = torch.device("cpu")
+
+
+def checks(bench: Bench) -> Iterator[tuple[str, Callable[[], None]]]:
+    for family in ("bert", "distilbert", "roberta", "modernbert", "deberta-v2"):
+        yield f"{family} gives the padded model's logits and gradients", partial(_encoder_agrees, bench, family)
+    for model, rnn in (("baseline", "gru"), ("bidaf", "lstm"), ("coattention", "gru")):
+        yield f"{model} with {rnn} gives the CPU's logits and gradients", partial(_recurrent_agrees, bench, model, rnn)
+    yield "a word-level reader learns", partial(_learns, bench, model="bidaf", hidden_size=16, layers=1)
+    yield "an encoder learns, and its export answers on the CPU", partial(_learns, bench, gamma=2, rl="top_down")
+    for estimator in ("reinforce", "self_critical", "actor_critic", "expected"):
+        yield f"it learns with {estimator}", partial(_learns, bench, rl="bottom_up", rl_estimator=estimator)
+    yield "a stored state goes on as the training did", partial(_resumes, bench)
+    if bench.on_gpu:
+        yield "a batch too large for the memory is split", partial(_splits, bench)
+
+
+def _outcome(network: nn.Module, logits: Tensor) -> dict[str, Tensor]:
+    logits.tanh().square().mean().backward()
+    gradients = {name: each.grad for name, each in network.named_parameters() if each.grad is not None}
+    return {name: each.detach().cpu() for name, each in (gradients | {"logits": logits}).items()}
+
+
+def _logits(reader: Reader, batch: Batch, hardware: Hardware) -> Tensor:
+    with hardware.autocast():
+        states = reader.encode(batch)
+    return reader.point(states, batch)
+
+
+def _assert_near(found: dict[str, Tensor], expected: dict[str, Tensor], share: float) -> None:
+    """By the norm of the logits, and of all gradients together."""
+    assert found.keys() == expected.keys(), found.keys() ^ expected.keys()
+    for names in (["logits"], [name for name in expected if name != "logits"]):
+        one, other = (torch.cat([each[name].flatten() for name in names]) for each in (found, expected))
+        assert (off := (one - other).norm() / other.norm()) < share, f"{names[0]} and on: off by {off:.2g}"
+
+
+def _encoder_agrees(bench: Bench, family: str) -> None:
+    basis, device = bench.encoder(family), bench.hardware.device
+    windows, plain = windows_of(basis, questions(6, 40)), AutoModelForQuestionAnswering.from_pretrained(basis.location)
+    batch = windows.batch(np.arange(len(windows)), _CPU)
+    inputs = {"input_ids": batch.pad(batch.ids), "attention_mask": batch.real}
+    output = plain(**inputs | ({"token_type_ids": batch.pad(batch.types)} if family == "bert" else {}))
+    expected = _outcome(plain, batch.unpad(torch.stack([output.start_logits, output.end_logits], dim=-1)))
+    for hardware in {Hardware(device, "float32"), bench.hardware}:
+        reader = TransformerReader(basis).to(device).eval()
+        logits = _logits(reader, windows.batch(np.arange(len(windows)), device), hardware)
+        _assert_near(_outcome(reader.network, logits), expected, 1e-3 if hardware.precision == "float32" else 5e-2)
+
+
+def _recurrent_agrees(bench: Bench, model: str, rnn: str) -> None:
+    basis, parts = bench.vectors(), dict.fromkeys(("characters", "match_features", "self_attention"), True)
+    reader = build(basis, {"model": model, "rnn": rnn, "hidden_size": 8, "layers": 1} | parts)
+    windows, outcomes = windows_of(basis, questions(6, 40)), []
+    for device in (bench.hardware.device, _CPU):
+        moved, batch = copy.deepcopy(reader).to(device), windows.batch(np.arange(len(windows)), device)
+        logits = _logits(moved, batch, Hardware(device, "float32"))
+        outcomes.append(_outcome(moved, logits[logits > -100]))  # the question's places are barred
+    _assert_near(*outcomes, 2e-2)  # cuDNN may use TF32
+
+
+def _learns(bench: Bench, **changes: Value) -> None:
+    basis, asked = bench.vectors() if "model" in changes else bench.encoder(), questions(400, 12)
+    training = bench.training(basis, asked[:360], learning_rate=1e-2, batch_size=8, epochs=1, **changes)
+    training.advance(training.steps)
+    folder = Path(tempfile.mkdtemp(dir=bench.folder))
+    here = Answerer([Member(training.reader, Windowing(384, 128))], Decoding(1), None, gpu=bench.on_gpu)
+    here.save(folder)
+    for answerer in (here, Answerer(Answerer.load(str(folder)).members, Decoding(1), None, gpu=False)):
+        answers = answerer.answer(asked[360:]).texts(asked[360:])
+        assert answers.count(ANSWER) >= 36, answers
+
+
+def _resumes(bench: Bench) -> None:
+    straight, resumed = (bench.training(bench.encoder(), questions(64, 40), batch_size=8) for _ in range(2))
+    straight.advance(4)
+    resumed.restore(straight.state())
+    before = nn.utils.parameters_to_vector(straight.reader.parameters()).detach()
+    for training in (straight, resumed):
+        training.advance(8)
+    one, other = (nn.utils.parameters_to_vector(each.reader.parameters()) - before for each in (straight, resumed))
+    assert (one - other).norm() < 0.02 * one.norm()  # a GPU adds in no fixed order
+
+
+def _splits(bench: Bench) -> None:
+    training = bench.training(bench.encoder(width=256, layers=4), questions(1024), batch_size=512)
+    torch.cuda.reset_peak_memory_stats()
+    training.advance(1)
+    needed, total = torch.cuda.max_memory_allocated(), torch.cuda.mem_get_info()[1]
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction(needed / 2 / total)
+    try:
+        training.advance(3)
+    finally:
+        torch.cuda.set_per_process_memory_fraction(1.0)
