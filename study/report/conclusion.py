@@ -60,9 +60,9 @@ def winner(findings: Findings) -> Iterator[str]:
 def gain(findings: Findings) -> Iterator[str]:
     standing = findings.standing
     if change := findings.gain:
-        # Validation chose the winner from among many, so there the gain must survive the correction for that.
-        tied = change.part == "validation" and standing.best_untrained and standing.best_untrained.key in findings.tied
-        doubt = "" if change.detected and not tied else ", which is no detectable difference"
+        doubt, untrained = "" if change.detected else ", which is no detectable difference", standing.best_untrained
+        if not doubt and change.part == "validation" and untrained and untrained.key in findings.tied:
+            doubt = ", which could be luck, since the same questions chose it from several rows"
         yield (
             f"Against the best untrained model, the winner has {signed(change.f1.value)} F1 on the {change.part} set "
             f"(95% interval {interval(change.f1)}){doubt}."
