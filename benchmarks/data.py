@@ -29,9 +29,9 @@ def ours(share: float) -> tuple[float, float, float]:
 
 def expert() -> tuple[float, float, float]:
     peer = baseline_trial()
+    peer["featurise"](peer["read_squad"](SQUAD / "dev-128.json.gz"), MINILM, "expert")  # imports the tokenizer
     began = time.perf_counter()
     examples = peer["read_squad"](_TRAIN)
-    peer["featurise"](examples[:1], MINILM, "expert")
     read = time.perf_counter()
     peer["featurise"](examples, MINILM, "expert")
     return read - began, time.perf_counter() - read, _gigabytes()

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from itertools import islice
+from unittest import mock
 
 import numpy as np
 import torch
@@ -52,7 +53,8 @@ def expert(model: str, steps: int) -> tuple[float, float]:
     windows = {part: peer["featurise"](rows, model, "expert") for part, rows in examples.items()}
     lengths = np.array([len(window["inside"]) for window in windows["train"]])
     config = peer["DEFAULTS"] | {"model": model, "epochs": (steps - 0.5) / -(-len(lengths) // _BATCH)}
-    with tempfile.TemporaryDirectory() as folder:
+    unsaved = mock.patch("transformers.PreTrainedModel.save_pretrained")  # which it would count as evaluation
+    with tempfile.TemporaryDirectory() as folder, unsaved:
         seconds = peer["train"](config, examples, windows, "expert", 1, lambda _: None, folder)
     read = lengths[list(islice(peer["Order"](windows["train"], config, "expert"), steps * _BATCH))]
     questions = len(examples["train"]) * read.sum() / lengths.sum()

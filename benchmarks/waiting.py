@@ -34,7 +34,8 @@ def first_step() -> float:
         with subprocess.Popen(command, stdout=subprocess.DEVNULL) as run:
             while run.poll() is None:
                 time.sleep(0.2)
-                if folder.ledger.exists() and (trained := sum(each.seconds for each in Ledger(folder.ledger).trials)):
+                trials = Ledger(folder.ledger).trials if folder.ledger.exists() else []
+                if trained := max((each.seconds for each in trials), default=0):
                     run.terminate()
                     return time.perf_counter() - began - trained
     raise RuntimeError("The study ended without training.")

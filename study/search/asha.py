@@ -38,15 +38,15 @@ class Asha:
         while search.stops_early and number < search.evaluations:
             self._rungs[number], self._fields[number] = {}, field
             number, field = number * search.reduction, field // search.reduction
-        for trial in trials:
-            for evaluation in trial.evaluations:
-                if entry := self._enter(trial, evaluation):
-                    went_no_further = evaluation is trial.evaluations[-1]
-                    if entry.passed is None and not (went_no_further and trial.held):
-                        entry.passed = not (went_no_further and trial.status == "stopped")
+        arrivals = [(trial, evaluation) for trial in trials for evaluation in trial.evaluations]
+        for trial, evaluation in sorted(arrivals, key=lambda each: each[1].time):
+            if entry := self._enter(trial, evaluation):
+                went_no_further = evaluation is trial.evaluations[-1]
+                if entry.passed is None and not (went_no_further and trial.held):
+                    entry.passed = not (went_no_further and trial.status == "stopped")
 
     def may_hold_at(self, number: int) -> bool:
-        return number in self._rungs and len(self._rungs[number]) + 1 < self._fields[number]
+        return number in self._rungs and len(self._rungs[number]) < self._fields[number]
 
     def has_cleared(self, trial: Trial) -> bool:
         """Whether no rung can stop it any more."""

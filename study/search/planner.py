@@ -1,5 +1,6 @@
 """The one place that decides what to try, what to stop, who waits for a shared start and what is kept."""
 
+import time
 from collections.abc import Container, Iterable
 from dataclasses import replace
 
@@ -84,15 +85,17 @@ class Planner:
             trained_steps=trial.trained_steps + report.trained_steps,
             seconds=trial.seconds + report.seconds,
         )
-        self._save(trial := self._record(trial, report.evaluation) if report.evaluation else trial)
-        if report.evaluation:
-            self._scored[_scoring(trial, report.step)] = report.evaluation
+        # By one clock, so that a resume finds the order in which the rungs were entered.
+        evaluation = report.evaluation and replace(report.evaluation, time=time.time())
+        self._save(trial := self._record(trial, evaluation) if evaluation else trial)
+        if evaluation:
+            self._scored[_scoring(trial, report.step)] = evaluation
             for other in [self._ledger.trials[each] for each in self._waiting]:
                 if other.course.steps_in_common(trial.course):
                     self._inherit(other)
         if trial.status != "running" or trial.held or report.paused:
             self._release(trial)
-        if report.evaluation:
+        if evaluation:
             self._review_held()
         return number in self._jobs
 
@@ -144,8 +147,7 @@ class Planner:
         if proposed := self._proposer.propose(self._finalists):
             trials = self._ledger.add(proposed)
         elif self._proposer.to_draw < expected:  # the space has run out
-            self._review_held()
-            return True
+            trials = []
         elif self._failed_before:
             trials = [replace(self._ledger.trials[self._failed_before.pop(0)], status="running", reason="")]
             self._ledger.update(trials[0])
@@ -157,6 +159,7 @@ class Planner:
             if trial.status == "running":
                 self._waiting.append(trial.number)
                 self._inherit(trial)
+        self._review_held()  # a trial that shares a start is one fewer to wait for, without any job
         return True
 
     def _finalists(self) -> list[Trial]:

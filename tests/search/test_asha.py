@@ -8,6 +8,7 @@ from optuna.trial import TrialState
 from study.folder.store import STATE
 from study.search.asha import FIELD
 from tests.support.simulation import STEPS, Simulation
+from tests.support.stand_in import StandIn
 
 
 def halving(folder, space, curve=lambda settings, _: settings["gamma"], **options):
@@ -134,3 +135,38 @@ def test_a_search_always_ends_with_its_budget_spent_whatever_fails(tmp_path, see
     done = halving(tmp_path, space, curve, method="tpe", trials=trials, seed=seed).run(slots=rng.randint(1, 9))
     assert len(done.trials) == trials
     assert "running" not in done.statuses()
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_with_shared_starts_and_seeds_no_trial_is_left_waiting_and_no_step_is_repeated(tmp_path, seed):
+    rng = random.Random(seed)
+    space = {"gamma": [0, 1, 2], "dropout": [0, 0.1, 0.2], "rl": ["none", "top_down", "bottom_up"]}
+    seeds, method = [0, 1, 2][: rng.randint(1, 3)], rng.choice(["grid", "random", "tpe"])
+
+    def curve(settings, step):
+        return (
+            step + 30 * random.Random(repr((seed, settings["gamma"], settings["dropout"], settings["seed"]))).random()
+        )
+
+    done = halving(tmp_path, space | {"seed": seeds}, curve, method=method, trials=18, seed=seed, keep=18)
+    done.run(slots=rng.choice([1, 1, 4]))
+    assert (len(done.trials), "running" in done.statuses(), done.statuses()[done.rows[0].trial.number]) == (
+        18,
+        False,
+        "completed",
+    )
+    assert done.steps_trained == len({each.course.key(step + 1) for each in done.trials for step in range(each.step)})
+
+
+def test_a_resume_knows_which_seed_entered_a_rung_first(tmp_path):
+    """γ = 0 is stopped for its second seed's 40. Its first seed's 90 must not later take the one seat."""
+
+    def curve(settings, _):
+        return [90, 40][settings["seed"]] if settings["gamma"] == 0 else settings["gamma"]
+
+    space, search = {"gamma": [0, 60, 70], "seed": [0, 1]}, {"trials": 6, "reduction": 4}
+    killed = halving(tmp_path, space, curve, **search)
+    jobs = [killed.planner.next_job() for _ in range(4)]
+    for number in (1, 0, 2, 3):
+        killed.planner.report(number, StandIn(jobs[number], curve).work())
+    assert halving(tmp_path, space, curve, **search).run().statuses() == ["stopped"] * 4 + ["completed"] * 2
