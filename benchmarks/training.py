@@ -1,8 +1,8 @@
 """Questions a second in one training and in its evaluation, on all cores, here and for the expert baseline.
 
-python -m benchmarks.training [MODEL STEPS]
+python -m benchmarks.training [MODEL STEPS [TRAIN_FILE]]
 
-Each side takes the first steps of an epoch of 4,096 questions. The expert's batches differ much in length, so both
+Each side takes the first steps of an epoch, by default of 4,096 SQuAD questions. The expert's batches differ much in length, so both
 rates are scaled to questions of the mean length.
 """
 
@@ -10,6 +10,7 @@ import sys
 import tempfile
 import time
 from itertools import islice
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -30,9 +31,9 @@ _STEPS = {SMALL_BERT: 64, MINILM: 8, "distilbert/distilbert-base-cased-distilled
 _TRAIN, _VALIDATION, _BATCH = SQUAD / "train-4096.json.gz", SQUAD / "dev-128.json.gz", 32
 
 
-def ours(model: str, steps: int) -> tuple[float, float]:
+def ours(model: str, steps: int, data: Path) -> tuple[float, float]:
     keep_freed_memory()  # as a worker does
-    train, validation = (load_source(str(path)).questions for path in (_TRAIN, _VALIDATION))
+    train, validation = (load_source(str(path)).questions for path in (data, _VALIDATION))
     basis, windowing = find_basis({}, model), Windowing(384, 128)
     windows = Windows(basis.tokenise(train), windowing)
     settings = effective(basis.defaults(model) | {"model": model, "epochs": 1, "weight_decay": 0})
@@ -47,9 +48,9 @@ def ours(model: str, steps: int) -> tuple[float, float]:
     return len(train) * read.sum() / lengths.sum() / (trained - began), len(validation) / (evaluated - trained)
 
 
-def expert(model: str, steps: int) -> tuple[float, float]:
+def expert(model: str, steps: int, data: Path) -> tuple[float, float]:
     peer = baseline_trial()
-    examples = {"train": peer["read_squad"](_TRAIN), "validation": peer["read_squad"](_VALIDATION)}
+    examples = {"train": peer["read_squad"](data), "validation": peer["read_squad"](_VALIDATION)}
     windows = {part: peer["featurise"](rows, model, "expert") for part, rows in examples.items()}
     lengths = np.array([len(window["inside"]) for window in windows["train"]])
     config = peer["DEFAULTS"] | {"model": model, "epochs": (steps - 0.5) / -(-len(lengths) // _BATCH)}
@@ -61,10 +62,10 @@ def expert(model: str, steps: int) -> tuple[float, float]:
     return questions / seconds["train_seconds"], len(examples["validation"]) / seconds["evaluate_seconds"]
 
 
-def limit(model: str) -> float:
+def limit(model: str, data: Path) -> float:
     """Questions a second if only the matrix products took time, at the best rate that this machine shows."""
     basis, hardware = find_basis({}, model), Hardware.detect()
-    train = load_source(str(_TRAIN)).questions
+    train = load_source(str(data)).questions
     lengths, config = Windows(basis.tokenise(train), Windowing(384, 128)).length.astype(float), basis.config
     attention = 2 * config.num_hidden_layers * config.hidden_size * (lengths**2).sum()
     operations = 6 * (basis.encoder_weights * lengths.sum() + attention)
@@ -78,9 +79,10 @@ def limit(model: str) -> float:
 
 
 def main(arguments: list[str]) -> None:
+    data = Path(arguments[2]) if arguments[2:] else _TRAIN
     for model, steps in ({arguments[0]: int(arguments[1])} if arguments else _STEPS).items():
-        here, there = alone(ours, model, steps), alone(expert, model, steps)
-        print(f"{model}, whose matrix products allow {limit(model):.1f} questions a second in training")
+        here, there = alone(ours, model, steps, data), alone(expert, model, steps, data)
+        print(f"{model}, whose matrix products allow {limit(model, data):.1f} questions a second in training")
         for work, one, other in zip(("training", "evaluation"), here, there, strict=True):
             print(f"  {work}: {one:.1f} against {other:.1f}, {one / other:.2f}×", flush=True)
 

@@ -148,8 +148,8 @@ class Planner:
             trials = self._ledger.add(proposed)
         elif self._proposer.to_draw < expected:  # the space has run out
             trials = []
-        elif self._failed_before:
-            trials = [replace(self._ledger.trials[self._failed_before.pop(0)], status="running", reason="")]
+        elif again := self._second_chance():
+            trials = [replace(again, status="running", reason="")]
             self._ledger.update(trials[0])
             self._podium.reconsider(trials[0])
         else:
@@ -161,6 +161,17 @@ class Planner:
                 self._inherit(trial)
         self._review_held()  # a trial that shares a start is one fewer to wait for, without any job
         return True
+
+    def _second_chance(self) -> Trial | None:
+        """A trial that failed in an earlier run; or the best that was stopped, if all that went on came to grief."""
+        trials = self._ledger.trials
+        if self._failed_before:
+            return trials[self._failed_before.pop(0)]
+        if not self._study.search.stops_early or self._unfinished():
+            return None
+        if any(trial.status == "completed" and not trial.untrained for trial in trials):
+            return None
+        return max((trial for trial in trials if trial.status == "stopped"), key=self._asha.standing, default=None)
 
     def _finalists(self) -> list[Trial]:
         return self._asha.finalists(self._podium.contenders(self._ledger.trials))

@@ -170,3 +170,11 @@ def test_a_resume_knows_which_seed_entered_a_rung_first(tmp_path):
     for number in (1, 0, 2, 3):
         killed.planner.report(number, StandIn(jobs[number], curve).work())
     assert halving(tmp_path, space, curve, **search).run().statuses() == ["stopped"] * 4 + ["completed"] * 2
+
+
+def test_if_the_only_finalist_diverges_the_runner_up_is_trained_to_its_end(tmp_path):
+    def curve(settings, step):
+        return "diverged" if (settings["gamma"], step) == (4, STEPS) else settings["gamma"]
+
+    done = halving(tmp_path, {"gamma": [1, 2, 3, 4]}, curve).run()
+    assert done.statuses() == ["stopped", "stopped", "completed", "diverged"]
