@@ -2,8 +2,8 @@
 
 python -m benchmarks.training [MODEL STEPS [TRAIN_FILE]]
 
-Each side takes the first steps of an epoch, by default of 4,096 SQuAD questions. The expert's batches differ much in length, so both
-rates are scaled to questions of the mean length.
+Each side takes the first steps of an epoch, by default of 4,096 SQuAD questions. The expert's batches differ much
+in length, so both rates are scaled to questions of the mean length.
 """
 
 import sys
