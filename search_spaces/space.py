@@ -93,6 +93,10 @@ class Space:
         axes = (axis for each, axis in self.all_axes() if each == name)
         return list(dict.fromkeys(choice.value for axis in axes for choice in axis.listed))
 
+    def repeats(self) -> int:
+        """How many seeds a configuration may have."""
+        return len(self.values("seed")) or 1
+
     def varying(self) -> list[str]:
         """The settings that tell one row from another."""
         return [name for name in SETTINGS if len(self.values(name)) > 1]

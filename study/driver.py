@@ -61,7 +61,7 @@ class _Search(Run):
         self._session = Session(file.study.search, site, self._allocation, folder, self._ledger)
         # Verdicts use the test set, and a search can give them only if it is fair to all rows and repeats them.
         search, prepared = file.study.search, self._prepared
-        judges = len(file.space.values("seed")) > 1 and search.method != "tpe" and not search.stops_early
+        judges = file.space.repeats() > 1 and search.method != "tpe" and not search.stops_early
         self._workload = with_test(prepared.workload, prepared.splits.test) if judges else prepared.workload
 
     def finish(self) -> int:

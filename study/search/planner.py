@@ -29,7 +29,7 @@ class Planner:
         self._stored: set[str] = set()  # states and weights; logits are small, and all are kept
         self._remember(stored)
         self._proposer = Proposer(space, study.search, resolve, ledger.trials)
-        self._asha = Asha(study.search, len(space.values("seed")) or 1, ledger.trials)
+        self._asha = Asha(study.search, space.repeats(), ledger.trials)
         self._podium = Podium(study.search.objective, study.storage.keep)
         self._scored = {_scoring(trial, each.step): each for trial in ledger.trials for each in trial.evaluations}
         self._waiting = [trial.number for trial in ledger.trials if trial.status == "running" and not trial.held]
@@ -127,8 +127,9 @@ class Planner:
         trials = self._ledger.trials
         needed, bar = self._podium.review(trials)
         if not self._proposer.spent:  # the latest starts, and the best, may yet get a sibling
-            latest = trials[-max(self._study.storage.keep, len(self._space.values("seed"))) :]
-            for trial in latest + self._finalists()[: self._proposer.reserve]:
+            latest = trials[-max(self._study.storage.keep, self._space.repeats()) :]
+            best = self._finalists()[: self._proposer.reserve] if self._proposer.reserve else []
+            for trial in latest + best:
                 for fork in self._forks(trial):
                     needed.update(self._podium.inheritance(trial, fork))
         return needed, bar

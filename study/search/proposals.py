@@ -47,7 +47,7 @@ class Proposer:
         self._storage, sampler = _Revisable(), tpe if search.method == "tpe" else RandomSampler(seed)
         self.optuna = optuna.create_study(storage=self._storage, direction="maximize", sampler=sampler)
         # ASHA judges before RL can show, so the last trials are kept for the best starts under the other blends.
-        seeds, blind = len(space.values("seed")) or 1, search.method == "tpe" and search.stops_early
+        seeds, blind = space.repeats(), search.method == "tpe" and search.stops_early
         share = (search.budget or 0) // seeds // _RESERVED_SHARE
         self.reserve = seeds * min(share, _RESERVE) if blind and len(space.values("rl")) > 1 else 0
         self._random = optuna.create_study(sampler=RandomSampler(seed + 1))
