@@ -39,7 +39,7 @@ def find(folder, content, name="vectors.txt"):
         ("gaps.txt", "\n" + CLEAN.replace("\n", "\n\n")[:-2]),
         ("spaced-words.txt", CLEAN + ". . . 7 8 9\nat name@domain.com 1 1 1\n\xa0 1 2 3\n"),
         ("twice.txt", CLEAN + "the 9 9 9\n"),
-        ("packed.TXT.GZ", gzip.compress(CLEAN.encode())),
+        ("packed.TXT.GZ", gzip.compress(CLEAN.encode(), mtime=0)),  # or the test's id changes every second
     ],
 )
 def test_a_file_as_people_save_it_gives_the_same_vectors(tmp_path, name, content):
