@@ -43,7 +43,7 @@ def ours(model: str, steps: int, data: Path) -> tuple[float, float]:
     trained = time.perf_counter()
     Answerer([Member(training.reader, windowing)], Decoding(30), None).evaluate(validation)
     evaluated = time.perf_counter()
-    lengths = windows.length[windows.teaching()]
+    lengths = windows.length[windows.teaching(1, [0])]
     read = windows.length[Order().epoch(train, windows, 0, 0)[: steps * _BATCH]]
     return len(train) * read.sum() / lengths.sum() / (trained - began), len(validation) / (evaluated - trained)
 

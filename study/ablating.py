@@ -8,7 +8,7 @@ from search_spaces.loading import StudyFile
 from search_spaces.schema import Study
 from search_spaces.space import Configuration, Space
 from study.evidence.ablation import PLAN
-from study.evidence.gathering import rebuildable, with_test
+from study.evidence.gathering import rebuildable
 from study.execution.session import Session
 from study.execution.sites import Site
 from study.folder.layout import Folder
@@ -51,7 +51,7 @@ class _Ablation(Run):
 
         super().__init__(file, folder, site, len({repr(each.training) for each in self._changes}) * seeds + seeds)
         self._open()
-        self._workload = with_test(self._prepared.workload, self._prepared.splits.test)
+        self._workload = self._prepared.workload.with_test(self._prepared.splits.test)
         self._ledger = Ledger(folder.ledger, ablation=True)
         unlimited = file.study.search.model_copy(
             update={"time_limit": None, "gpu_hours": None}

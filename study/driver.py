@@ -9,7 +9,6 @@ from contextlib import suppress
 from search_spaces.loading import StudyFile
 from study.evidence.advice import advise
 from study.evidence.findings import Findings
-from study.evidence.gathering import with_test
 from study.execution.session import Session
 from study.execution.sites import Site
 from study.folder.layout import Folder, write_whole
@@ -26,7 +25,7 @@ from study.search.retention import States
 from study.version import code_version
 from study.views.console import say, warn
 from study.views.refresh import refreshing, settle
-from study.views.terminal import show_next_steps, show_outcome
+from study.views.terminal import roughly, show_next_steps, show_outcome
 from study.views.tracking import Tracker
 from study.winner import crown
 
@@ -62,7 +61,7 @@ class _Search(Run):
         # Verdicts use the test set, and a search can give them only if it is fair to all rows and repeats them.
         search, prepared = file.study.search, self._prepared
         judges = file.space.repeats() > 1 and search.method != "tpe" and not search.stops_early
-        self._workload = with_test(prepared.workload, prepared.splits.test) if judges else prepared.workload
+        self._workload = prepared.workload.with_test(prepared.splits.test) if judges else prepared.workload
 
     def finish(self) -> int:
         folder, ledger, session = self._folder, self._ledger, self._session
@@ -88,6 +87,9 @@ class _Search(Run):
         slots = min(self._allocation.slots(self._site.machines()), self._trainings)
         each = f"{self._allocation} each, in {prepared.workload.precision}"
         say(f"Trials: {self._trainings}, up to {slots} at a time, with {each}")
+        seconds = prepared.duration(self._trainings, slots * self._allocation.cpus)
+        if seconds and not self._folder.lock.exists():  # a resumed study has been timed
+            say(f"Time: {roughly(seconds)}")
         # A state is the weights and Adam's two moments. Running trials, recent starts and those that wait at a rung
         # have one; they and the best trials have weights, on average from fewer than two evaluations.
         waiting = FIELD // self._study.search.reduction * self._study.search.stops_early

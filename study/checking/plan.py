@@ -14,6 +14,7 @@ from study.execution.this_machine import ThisMachine
 from study.inputs.leaks import leaks_in
 from study.inputs.preparation import Preparation
 from study.inputs.splits import Splits
+from study.views.terminal import roughly
 from trainables.data.corpus import counted
 from trainables.errors import InputError
 
@@ -94,4 +95,6 @@ def _resources(prepared: Preparation, site: ThisMachine, trainings: int) -> Sect
     slots = min(each.slots(machines), trainings)
     section.facts |= {"cpus_per_trial": each.cpus, "gpus_per_trial": each.gpus, "trials_at_once": slots}
     section.lines["Trials"] = f"up to {slots} at a time, with {each} each"
+    if seconds := prepared.duration(trainings, slots * each.cpus):
+        section.facts["seconds"], section.lines["Time"] = round(seconds), roughly(seconds)
     return section

@@ -5,18 +5,22 @@ from collections.abc import Iterator, Sequence
 from study.checking.findings import Section
 from study.inputs.preparation import Preparation
 from trainables.data.questions import Question
+from trainables.data.windows import Windowing
 from trainables.data.words import count_words
+from trainables.training.recipe import names_in
 
 
 def reach(prepared: Preparation) -> Section:
     """For `--json`, windows are summed up by the worst of them."""
     section, space = Section("Answers out of reach"), prepared.file.space
-    worst = dict.fromkeys(("train", "validation"), 0)
-    for configuration in space.extremes(["model", "window", "overlap"]):
+    workload = prepared.workload.with_test(prepared.splits.test)
+    worst = dict.fromkeys(workload.questions, 0)
+    for configuration in space.extremes(["model", *names_in(Windowing)]):
         settings = prepared.trials(configuration)[0].settings
-        lost = {part: prepared.workload.windows(settings, part).unreachable() for part in worst}
+        lost = {part: workload.windows(settings, part).unreachable() for part in worst}
         worst = {part: max(worst[part], lost[part]) for part in worst}
-        section.lines["{model}, window {window}, overlap {overlap}".format_map(settings)] = _by_part(lost)
+        label = "{model}, window {window}, overlap {overlap}" + ", shortlist {shortlist}" * bool(settings["shortlist"])
+        section.lines[label.format_map(settings)] = _by_part(lost)
     section.facts |= {f"unreachable/window/{part}": count for part, count in worst.items()}
 
     lengths = {part: _shortest_answers(each) for part, each in prepared.splits.parts.items() if each}

@@ -15,17 +15,8 @@ from study.inputs.splits import Splits
 from study.inputs.workload import Workload
 from study.search.ranking import Row
 from trainables.answering.decoding import Decoder, Decoding, Spans
-from trainables.data.questions import Question
 from trainables.scoring.scorer import Scorer
 from trainables.settings import Settings, pick
-
-
-def with_test(workload: Workload, test: Sequence[Question]) -> Workload:
-    """One whose trials also sit the test set, if there is one."""
-    if not test:
-        return workload
-    tokens = {name: parts | {"test": workload.models[name].tokenise(test)} for name, parts in workload.tokens.items()}
-    return replace(workload, questions=workload.questions | {"test": list(test)}, tokens=tokens)
 
 
 def rebuildable(settings: Settings) -> bool:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from statistics import fmean
 
 from search_spaces.loading import StudyFile, blame
 from search_spaces.space import Configuration
 from study.folder.ledger import Trial
+from study.inputs.effort import Pace, on_long_passages
 from study.inputs.splits import load_splits
 from study.inputs.workload import Workload
 from study.search.objective import TRAINING_METRICS
@@ -50,7 +52,9 @@ class Preparation:
             self.workload = Workload(parts, models, tokens, columns, precision, gpu)
             self._usual_length = Decoding.default_length(splits.train)
             self._sizes: dict[str, int] = {}
+            self._paces: dict[str, Pace] = {}
             self._unloadable: dict[str, str] = {}
+            self._core_seconds: list[float] = []  # of a trial, at each corner of the space
             self.notes = [*splits.notes, *dict.fromkeys(self._check())]
 
     def defaults(self, settings: Settings) -> Settings:
@@ -87,6 +91,10 @@ class Preparation:
         """Of what a trial of the largest model trains."""
         return max(self._sizes.values(), default=0)
 
+    def duration(self, trainings: int, cores: int) -> float | None:
+        """Rough seconds, if no training shares a start or is stopped early. None on GPUs, which are not timed here."""
+        return trainings * fmean(self._core_seconds) / cores if self._core_seconds else None
+
     def untrained(self) -> list[Trial]:
         """A trial of no steps for each model that already answers questions."""
         return [
@@ -110,8 +118,8 @@ class Preparation:
         for difficulty in space.values("difficulty"):
             difficulties(self.splits.train, str(difficulty))
 
-        lengths = ["window", "overlap", "frozen_layers", "batch_size", "epochs", "empty_windows", "rl", "rl_start"]
-        for configuration in space.extremes([*names_in(Model), *lengths]):
+        lengths = ["frozen_layers", "batch_size", "epochs", "empty_windows", "rl", "rl_start"]
+        for configuration in space.extremes([*names_in(Model, Windowing), *lengths]):
             name, model = configuration.settings["model"], workload.model(configuration.settings)
             settings = DEFAULTS | self.defaults(configuration.settings) | configuration.settings
             if int(settings["window"]) > model.longest_window:
@@ -125,18 +133,27 @@ class Preparation:
                     f"{lost} training answers fit in no window of {name} (window {settings['window']}, "
                     f"overlap {settings['overlap']}), and are not trained on. A wider overlap would hold them."
                 )
+            if not any(space.values("shortlist")):
+                yield from on_long_passages(settings, workload)
+            if pace := self._paces.get(_design(settings)):
+                self._core_seconds.append(pace.trial(settings, workload, self.file.study.search.evaluations))
 
         for configuration in space.extremes(names_in(Model, Architecture)):
             yield from self._load(DEFAULTS | self.defaults(configuration.settings) | configuration.settings)
 
     def _load(self, settings: Settings) -> Iterator[str]:
         """This also downloads the weights. If they are damaged, the other models' trials still run."""
-        name = basis_name(settings)
-        design = digest([settings.get(each) for each in (*names_in(Model, Architecture), "frozen_layers")])
+        name, design, workload = basis_name(settings), _design(settings), self.workload
         if design not in self._sizes and name not in self._unloadable:
             try:
-                reader = build(self.workload.models[name], settings)
+                reader = build(workload.models[name], settings)
                 self._sizes[design] = sum(weight.nbytes for weight in reader.learnt().values())
+                if not workload.gpu:
+                    self._paces[design] = Pace.of(reader, workload.windows(settings, "validation"), workload)
             except ModelError as error:
                 self._unloadable[name] = str(error)
                 yield f"Its trials will fail: {error}"
+
+
+def _design(settings: Settings) -> str:
+    return digest([settings.get(each) for each in (*names_in(Model, Architecture), "frozen_layers")])

@@ -1,7 +1,8 @@
 """All that a worker needs for any trial of a study. It travels once, through Ray's object store."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from trainables.answering.validation import Validation
 from trainables.data.questions import Question
@@ -27,6 +28,13 @@ class Workload:
     def model(self, settings: Settings) -> Basis:
         return self.models[basis_name(settings)]
 
+    def with_test(self, test: Sequence[Question]) -> Self:
+        """One whose trials also sit the test set, if there is one."""
+        if not test:
+            return self
+        tokens = {name: parts | {"test": self.models[name].tokenise(test)} for name, parts in self.tokens.items()}
+        return replace(self, questions=self.questions | {"test": list(test)}, tokens=tokens)
+
     def hardware(self) -> Hardware:
         return Hardware.detect(self.precision, self.gpu)
 
@@ -44,5 +52,5 @@ class Workload:
         """The last ones cut are kept, since most trials ask for the same."""
         model, windowing = basis_name(settings), pick(Windowing, settings)
         if part not in self._windows or self._windows[part][0] != (model, windowing):
-            self._windows[part] = (model, windowing), Windows(self.tokens[model][part], windowing)
+            self._windows[part] = (model, windowing), Windows(self.tokens[model][part], windowing, part == "train")
         return self._windows[part][1]

@@ -24,16 +24,24 @@ from study.views.console import out, say, warn
 from study.views.forecast import forecast
 from study.views.standing import Standing, short
 from study.views.text import printable
+from trainables.data.corpus import counted
 
 ADVICE_SUFFIX = "STUDY_ADVICE_SUFFIX"  # set on the head when the reader of its output is at a laptop
 _LEADERS, _COLUMN_WIDTH = 10, 10
 _QUIET_SECONDS = 30
+_UNITS = ("day", 86400), ("hour", 3600), ("minute", 60)
 HEADINGS = {"gamma": "γ", "max_answer_length": "MAL", "learning_rate": "rate", "rl_estimator": "estimator"}
 
 
 def clock(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes // 60}h {minutes % 60:02}m" if minutes >= 60 else f"{minutes}m {rest:02}s"
+
+
+def roughly(seconds: float) -> str:
+    """A study's length before it has been timed."""
+    unit, size = next((each for each in _UNITS if seconds >= 2 * each[1]), _UNITS[-1])
+    return f"roughly {counted(max(round(seconds / size), 1), unit)}, or less where trials share work or stop early"
 
 
 def progress_line(standing: Standing) -> str:

@@ -22,5 +22,5 @@ def ask(context, *answers, question="Where?", **columns):
     return Question("q", question, context, tuple(Gold(text, context.index(text)) for text in answers), columns)
 
 
-def cut(model, questions, window=384, overlap=128):
-    return Windows(model.tokenise(questions), Windowing(window, overlap))
+def cut(model, questions, window=384, overlap=128, shortlist=0, for_training=False):
+    return Windows(model.tokenise(questions), Windowing(window, overlap, shortlist), for_training)

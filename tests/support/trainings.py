@@ -15,7 +15,7 @@ CPU = Hardware(torch.device("cpu"), "float32")
 
 def start(basis, precision="float32", questions=QUESTIONS, **changes):
     settings = effective(BASE | changes)
-    windows = cut(basis, questions, settings["window"], settings["overlap"])
+    windows = cut(basis, questions, settings["window"], settings["overlap"], settings["shortlist"], for_training=True)
     return Training(settings, basis, questions, windows, Hardware(CPU.device, precision))
 
 

@@ -132,6 +132,7 @@ OTHER_VALUES = {
     "empty_windows": 0.1,
     "window": 80,
     "overlap": 30,
+    "shortlist": 1,
     "learning_rate": 1e-3,
     "schedule": "cosine",
     "warmup": 0.5,

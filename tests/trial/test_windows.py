@@ -61,8 +61,36 @@ def test_an_answer_across_a_boundary_is_counted_and_neither_half_labelled_nor_ta
     windows = cut(tiny(), questions, window=64, overlap=8)
     assert (windows.labels[windows.owner == 0] == NULL).all()
     assert windows.unreachable() == 1
-    assert windows.owner[windows.teaching()].tolist() == [1, 2]
+    assert windows.owner[windows.teaching(1, [0])].tolist() == [1, 2]
     assert cut(tiny(), questions, 64, Windowing.default_overlap(64, windows.tokens)).unreachable() == 0
+
+
+def test_a_shortlist_goes_by_the_questions_rare_words_and_sees_the_answer_only_in_training(tiny):
+    filler = "the wheel is round . " * 30
+    passage = f"{filler}the saddle is brown . {filler}the bell is loud . {filler}"
+    asked = "what is the saddle like ?"
+    questions = [ask(passage, "brown", question=asked), ask(passage, "loud", question=asked), ask("a cat", "cat")]
+    scored, taught = (cut(tiny(), questions, 48, 0, shortlist=1, for_training=each) for each in (False, True))
+    assert scored.begin[0] == scored.begin[1] > 0
+    assert (scored.holds_answer.tolist(), scored.unreachable()) == ([True, False, True], 1)
+    assert answers_of_the_labels(taught, questions) == ["brown", "loud", "cat"]
+
+
+@given(st.integers(1, 6), st.booleans())
+def test_a_shortlist_is_some_of_the_usual_windows_whatever_the_other_questions(tiny, most, for_training):
+    questions = [*workshop()[:5], ask("", question="Who?"), ask("wheel " * 99, question=" ")]
+    whole, few = cut(tiny(), questions, 40, 12), cut(tiny(), questions, 40, 12, most, for_training)
+    assert (np.diff(few.bounds) == np.minimum(np.diff(whole.bounds), most)).all()
+
+    def described(windows, of):
+        own = windows.owner == of
+        begins = windows.begin[own] - windows.tokens.passage_bounds[of, 0]
+        return set(zip(begins, windows.size[own], *windows.labels[own].T, strict=True))
+
+    for at, question in enumerate(questions):
+        assert described(cut(tiny(), [question], 40, 12, most, for_training), 0) == described(few, at)
+        assert described(few, at) <= described(whole, at)
+    assert not for_training or few.unreachable() == whole.unreachable()
 
 
 def test_a_special_token_in_a_passage_is_text(tiny):
@@ -88,5 +116,5 @@ def test_windows_cover_any_passage_and_label_its_answer_whole_or_not_at_all(
 
     labelled = (windows.labels - windows.lead[:, None] + windows.begin[:, None])[windows.labels[:, 0] != NULL]
     assert {question.context[tokens.starts[first] : tokens.ends[last]] for first, last in labelled} <= {answer}
-    assert windows.unreachable() == (not len(labelled)) == (not len(windows.teaching()))
+    assert windows.unreachable() == (not len(labelled)) == (not len(windows.teaching(1, [0])))
     assert len(labelled) or np.ptp(tokens.answers[0]) > overlap

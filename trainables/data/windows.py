@@ -6,13 +6,16 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from trainables.data.lexicon import Lexicon
+from trainables.data.relevance import relevance
 from trainables.data.tokens import Ints, Tokens, bounds_of, ranges
 from trainables.errors import InputError
 from trainables.settings import setting
 
+Flags = NDArray[np.bool_]
 NULL = 0  # the position in a window that stands for "no answer here"
 _SHORTEST_QUESTION = 4
 
@@ -30,6 +33,9 @@ class Windowing:
         "Tokens that neighbouring windows share. Default: a third of the window, or as much as the longest "
         "training answer needs, up to two thirds.",
         ge=0,
+    )
+    shortlist: int = setting(
+        0, "Read only so many windows of a long passage, those nearest the question in wording. 0 reads all.", ge=0
     )
 
     @classmethod
@@ -87,34 +93,38 @@ class Batch:
 
 
 class Windows:
-    """Every window of a set of questions, as arrays with one entry for each. They only point into `tokens`."""
+    """The windows of a set of questions, as arrays with one entry for each. They only point into `tokens`."""
 
-    def __init__(self, tokens: Tokens, windowing: Windowing) -> None:
+    def __init__(self, tokens: Tokens, windowing: Windowing, for_training: bool = False) -> None:
+        """Only `for_training` does a shortlist look at the answer, to include it."""
         template, (low, high) = tokens.template, tokens.passage_bounds.T
         asked = np.minimum(np.diff(tokens.question_bounds), windowing.longest_question(len(template)))
         room = windowing.window - len(template) - asked
         stride = room - windowing.overlap
         counts = 1 + np.maximum(0, -(-(high - low - room) // stride))
+        owner = np.repeat(np.arange(len(counts)), counts)
+        begin = low[owner] + ranges(np.zeros_like(counts), counts) * stride[owner]
+        end = np.minimum(begin + room[owner], high[owner])
+        holds_answer = (tokens.answers[owner, 0] >= begin) & (tokens.answers[owner, 1] < end)  # the whole of it
+        kept = _shortlisted(tokens, counts, begin, end, holds_answer & for_training, windowing.shortlist)
 
         self.tokens = tokens
-        self.bounds = bounds_of(counts)  # question q owns windows bounds[q] to bounds[q + 1]
-        self.owner = owner = np.repeat(np.arange(len(counts)), counts)
+        self.owner = owner = owner[kept]
+        self.bounds = bounds_of(np.bincount(owner))  # question q owns windows bounds[q] to bounds[q + 1]
         self.question_size = asked[owner]
-        self.begin = low[owner] + ranges(np.zeros_like(counts), counts) * stride[owner]  # in the passage arrays
-        self.size = np.minimum(room[owner], high[owner] - self.begin)  # passage tokens
+        self.begin = begin[kept]  # in the passage arrays
+        self.size = end[kept] - self.begin  # passage tokens
         self.lead = len(template.before) + self.question_size + len(template.between)  # tokens before the passage
         self.length = self.lead + self.size + len(template.after)
-
-        # Only a window that holds the whole answer is labelled with it.
-        answer = tokens.answers[owner] - self.begin[:, None]
-        self.holds_answer = (answer[:, 0] >= 0) & (answer[:, 1] < self.size)
-        self.labels = np.where(self.holds_answer[:, None], answer + self.lead[:, None], NULL)
+        self.holds_answer = holds_answer[kept]
+        answer = tokens.answers[owner] + (self.lead - self.begin)[:, None]
+        self.labels = np.where(self.holds_answer[:, None], answer, NULL)
 
     def __len__(self) -> int:
         return len(self.owner)
 
     def unreachable(self) -> int:
-        """How many training answers no window holds whole."""
+        """How many answers no window holds whole."""
         return int((self.taught(1) == 0).sum())
 
     def taught(self, empty_share: float) -> Ints:
@@ -127,7 +137,7 @@ class Windows:
         counts: Ints = (holding + empty) * ((holding > 0) | (self.tokens.answers[:, 0] < 0))
         return counts
 
-    def teaching(self, empty_share: float = 1.0, seed: Sequence[int] = (0,)) -> Ints:
+    def teaching(self, empty_share: float, seed: Sequence[int]) -> Ints:
         """A draw of those windows."""
         by_turn = np.lexsort((np.random.default_rng(seed).random(len(self)), ~self.holds_answer, self.owner))
         return np.sort(by_turn[ranges(self.bounds[:-1], self.taught(empty_share))])
@@ -146,6 +156,19 @@ class Windows:
         arrays = torch.from_numpy(np.stack([np.concatenate(pieces), types, positions, _slots(lengths)]))
         arrays = arrays.to(device, non_blocking=True)  # or it would wait for all that the GPU has queued
         return Batch(arrays[0], arrays[1], arrays[2], arrays[3], lengths.tolist(), leads.tolist(), tokens.lexicon)
+
+
+def _shortlisted(tokens: Tokens, counts: Ints, begin: Ints, end: Ints, wanted: Flags, most: int) -> Flags:
+    """Of each question, the `most` windows of highest relevance, with the best of those that are `wanted`."""
+    kept, bounds = np.ones(len(begin), dtype=bool), bounds_of(counts)
+    for at in np.flatnonzero(counts > most) if most else ():
+        own, (low, high) = slice(bounds[at], bounds[at + 1]), tokens.passage_bounds[at]
+        question = tokens.question_ids[tokens.question_bounds[at] : tokens.question_bounds[at + 1]]
+        scores = relevance(question, tokens.passage_ids[low:high], begin[own] - low, end[own] - low)
+        if wanted[own].any():
+            scores[np.where(wanted[own], scores, -1).argmax()] = np.inf
+        kept[own][np.argsort(-scores, kind="stable")[most:]] = False
+    return kept
 
 
 def _slots(lengths: Ints) -> Ints:
