@@ -15,7 +15,7 @@ _PREDICTIONS = REFERENCE / "data" / "predictions" / "v1.1-bert-ensemble.json.gz"
 def ours(share: float) -> tuple[float, float, float]:
     """Seconds to read the file, seconds to make windows of a share of it, and the peak of memory in GB."""
     from study.inputs.sources import load_source
-    from trainables.data.windows import Windowing, Windows
+    from trainables.features.windows import Windowing, Windows
     from trainables.readers.catalogue import find_basis
 
     basis = find_basis({}, MINILM)

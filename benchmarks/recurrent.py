@@ -10,7 +10,7 @@ from unittest import mock
 import torch
 
 from study.inputs.sources import load_source
-from trainables.data.windows import Windowing, Windows
+from trainables.features.windows import Windowing, Windows
 from trainables.hardware import Hardware
 from trainables.readers.recurrent.sequences import Recurrent
 from trainables.readers.recurrent.vectors import Vectors

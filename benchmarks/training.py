@@ -20,7 +20,7 @@ from benchmarks.reference import MINILM, SMALL_BERT, SQUAD, alone, baseline_tria
 from study.inputs.sources import load_source
 from trainables.answering.answerer import Answerer, Member
 from trainables.answering.decoding import Decoding
-from trainables.data.windows import Windowing, Windows
+from trainables.features.windows import Windowing, Windows
 from trainables.hardware import Hardware, keep_freed_memory
 from trainables.readers.catalogue import find_basis
 from trainables.training.loop import Training

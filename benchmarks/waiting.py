@@ -20,7 +20,7 @@ from study.folder.lock import Lock
 from study.folder.store import Store
 from study.inputs.preparation import Preparation
 from study.search.ranking import rank
-from study.views.standing import Standing
+from study.search.standing import Standing
 from study.views.tracking import Tracker
 
 _SYNC_SECONDS = 10

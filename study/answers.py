@@ -8,10 +8,10 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
+from study.console import out, progress_bar, say, warn
 from study.folder.layout import require_new
 from study.inputs.sources import load_source
-from study.views.console import out, progress_bar, say, warn
-from study.views.text import cell, printable
+from study.text import cell, printable
 from trainables.data.columns import Naming
 from trainables.data.formats.documents import read_predictions
 from trainables.data.formats.layouts import table_of

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 import torch
 
-from trainables.data.tokens import Ints
+from trainables.features.tokens import Ints
 
 Precision = Literal["float32", "bfloat16"]
 _M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4  # see mallopt(3)

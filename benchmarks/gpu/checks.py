@@ -14,7 +14,7 @@ from transformers import AutoModelForQuestionAnswering
 from benchmarks.gpu.made_up import ANSWER, Bench, questions, windows_of
 from trainables.answering.answerer import Answerer, Member
 from trainables.answering.decoding import Decoding
-from trainables.data.windows import Batch, Windowing
+from trainables.features.windows import Batch, Windowing
 from trainables.hardware import Hardware
 from trainables.readers.catalogue import build
 from trainables.readers.reader import Reader

@@ -10,7 +10,7 @@ import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from trainables.data.questions import Gold, Question
-from trainables.data.windows import Windowing, Windows
+from trainables.features.windows import Windowing, Windows
 from trainables.hardware import Hardware
 from trainables.readers.basis import Basis
 from trainables.readers.pretrained import Pretrained

@@ -9,9 +9,9 @@ from rich.table import Table
 
 from study.checking.contents import contents
 from study.checking.findings import Section
+from study.console import out, say, warn
 from study.inputs.sources import load_source
-from study.views.console import out, say, warn
-from study.views.text import printable
+from study.text import printable
 from trainables.data.columns import Naming
 from trainables.errors import InputError
 

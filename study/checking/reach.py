@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from study.checking.findings import Section
 from study.inputs.preparation import Preparation
 from trainables.data.questions import Question
-from trainables.data.windows import Windowing
 from trainables.data.words import count_words
+from trainables.features.windows import Windowing
 from trainables.training.recipe import names_in
 
 

@@ -28,7 +28,7 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         app(arguments, prog_name="study")
     except (InputError, OSError) as error:
-        from study.views.text import printable
+        from study.text import printable
 
         if isinstance(error, OSError) and not error.filename:
             raise

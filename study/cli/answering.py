@@ -46,7 +46,7 @@ def predict(
 ) -> None:
     """Answer one question, or all in a file."""
     from study.answers import predict_file, predict_one
-    from study.views.console import say
+    from study.console import say
 
     if data and to and question is None and context is None:
         say(f"Wrote {predict_file(model, data, to, _naming(columns, no_answer)):,} answers to {to}.")

@@ -30,7 +30,7 @@ def run(
         from study.cluster import laptop
 
         raise typer.Exit(laptop.run(head_of(cluster), study, out, overrides or []))
-    from study.launch import launch
+    from study.running.launch import launch
 
     raise typer.Exit(launch(study, out, overrides or [], address))
 
@@ -48,7 +48,7 @@ def ablate(
     """Retrain the winner with one setting changed at a time, and say which changes matter."""
     if cluster:
         raise typer.Exit(head_of(cluster).study("ablate", folder, f"--settings={settings}", f"--seeds={seeds}"))
-    from study.launch import launch_ablation
+    from study.running.launch import launch_ablation
 
     raise typer.Exit(launch_ablation(folder, settings, seeds, address))
 
@@ -66,7 +66,7 @@ def stop(folder: Folder, cluster: Cluster = None) -> None:
     """Save the running trials, release the workers and end the run, which can be resumed."""
     if cluster:
         raise typer.Exit(head_of(cluster).study("stop", folder))
-    from study import stopping
+    from study.running import stopping
 
     stopping.stop(folder)
 
@@ -90,7 +90,7 @@ def snapshot(folder: Folder, name: str) -> None:
 def check_cluster(file: Annotated[Path, Argument(metavar="FILE", help="A cluster file.")]) -> None:
     """Check a cluster file for the mistakes that `ray up` would accept. Contacts nothing."""
     from study.cluster.cluster_file import read_cluster_file
-    from study.views.console import say
+    from study.console import say
 
     read_cluster_file(file)
     say(f"{file} is sound.")

@@ -31,10 +31,10 @@ def export(
         options = {"rank": rank, "ensemble": ensemble, "format": form, "register": register}
         passed = [f"--{name}={value}" for name, value in options.items() if value] + ["--int8"] * int8
         raise typer.Exit(laptop.export(head_of(cluster), folder, to, passed))
+    from study.console import say
     from study.exports import command, packaging
     from study.folder import layout
     from study.folder.lock import Lock
-    from study.views.console import say
 
     lock = Lock.read(study := layout.Folder(folder))
     if register and called and not packaging.tracking_server(lock):

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
+from study.console import out, say, warn
 from study.folder.layout import Folder
 from study.folder.ledger import Ledger
-from study.views.console import out, say, warn
-from study.views.standing import Standing
+from study.search.standing import Standing
 from study.views.terminal import live_board
 from trainables.errors import InputError
 from trainables.settings import digest

@@ -11,9 +11,9 @@ from typing import Any
 
 from study.cluster.head import HOME
 from study.cluster.ssh import Head
+from study.console import say
 from study.folder.layout import Folder, require_new
 from study.folder.snapshot import require_successor
-from study.views.console import say
 from trainables.errors import InputError
 from trainables.settings import digest
 
@@ -23,7 +23,7 @@ def run(head: Head, study: str | None, out: Path | None, overrides: Sequence[str
     # Slow to import, and the other commands do without.
     from search_spaces.loading import load_study
     from trainables.readers.catalogue import Model
-    from trainables.readers.recurrent.network import WORD_LEVEL
+    from trainables.readers.recurrent.kinds import WORD_LEVEL
     from trainables.training.recipe import names_in
 
     file = load_study(study or head.shell("cat", f"{HOME}/head").strip(), overrides)

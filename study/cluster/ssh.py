@@ -13,7 +13,7 @@ from typing import Any
 
 from study.cluster.cluster_file import read_cluster_file
 from study.cluster.head import HOME
-from study.views.console import out
+from study.console import out
 from study.views.terminal import ADVICE_SUFFIX
 from trainables.errors import InputError
 

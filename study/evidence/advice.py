@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from search_spaces.domains import DECODING, Axis, Range
 from study.evidence.findings import Findings
 from study.search.ranking import Row
-from study.views.standing import short
+from study.search.standing import short
 from trainables.training.recipe import SETTINGS
 
 _NEAR_THE_END = 0.1  # of a range

@@ -9,14 +9,14 @@ from study.evidence.ablation import Ablation
 from study.evidence.comparisons import Comparison, compare, score
 from study.evidence.cost import Cost
 from study.evidence.effects import Effect, bias, effects
-from study.evidence.profile import Profile
+from study.evidence.gathering.profile import Profile
 from study.evidence.tallies import Tallies
 from study.evidence.ties import gaps_to_winner
 from study.folder.archive import Archive
 from study.folder.layout import Folder
 from study.folder.ledger import Ledger
 from study.folder.lock import Lock
-from study.views.standing import Standing
+from study.search.standing import Standing
 from trainables.training.recipe import SETTINGS
 
 PARTS = "train", "validation", "test"

@@ -9,6 +9,7 @@ from typing import Any
 from ray import tune
 
 from search_spaces.schema import Search
+from study.console import say
 from study.execution.depot import RayDepot
 from study.execution.resources import Allocation
 from study.execution.sites import Result, Site
@@ -18,7 +19,6 @@ from study.folder.layout import Folder
 from study.folder.ledger import Ledger
 from study.inputs.workload import Workload
 from study.search.planner import Planner
-from study.views.console import say
 
 _CLOCK_SECONDS, _PATIENCE_SECONDS = 1, 90
 _SIGNALS = signal.SIGINT, signal.SIGTERM
@@ -93,7 +93,8 @@ class Session:
         if time.monotonic() - self._clocked >= _CLOCK_SECONDS:
             self._take_stock()
         planner = self._dispatch.planner
-        if not planner.closing and (self.told_to_stop or self.limit_reached()):
+        at_limit = not planner.closing and self.limit_reached()
+        if at_limit or (self.told_to_stop and (planner.for_good or not planner.closing)):
             planner.closing, planner.for_good = True, not self.told_to_stop
             self._depot.tidy(*planner.tidy())
             say("Saving the running trials." + " Ctrl-C again ends at once." * bool(self.signal))

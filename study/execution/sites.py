@@ -14,10 +14,10 @@ from typing import Any, TypeVar
 import ray
 
 from search_spaces.loading import parse_yaml
+from study.console import say, warn
 from study.execution.resources import Allocation, Machine
 from study.execution.shipping import ShippedModels
 from study.inputs.workload import Workload
-from study.views.console import say, warn
 from trainables.errors import InputError
 from trainables.hardware import Precision
 

@@ -66,10 +66,11 @@ class _Stopper(tune.Stopper):
 
     def stop_all(self) -> bool:
         self._tick()
-        if not self._dispatch.planner.closing:
+        planner = self._dispatch.planner
+        if not planner.closing or planner.for_good:  # at a limit the last evaluations may take any time
             self._open_until = time.monotonic()
-            return False
-        return not self._dispatch.begun or time.monotonic() - self._open_until > _CLOSING_SECONDS
+        overdue = time.monotonic() - self._open_until > _CLOSING_SECONDS
+        return planner.closing and (overdue or not self._dispatch.begun)
 
     def __reduce__(self) -> Any:
         return tune.stopper.NoopStopper, ()  # Tune pickles its stopper, for a restore that never comes

@@ -76,15 +76,23 @@ class Worker:
                 training.reset_metrics()
             training.advance(min(step for step in (*job.evaluations, *job.forks) if step > first), _STRETCH_SECONDS)
         step, advice = training.step, self._depot.advice()
-        stored, others_wait = [], step in job.forks or advice.closing
-        if step < course.steps and (others_wait or time.monotonic() - self._saved_at >= job.save_every):
-            stored = self._depot.flush()  # so that at most one state is on its way
-            self._depot.put(item(course.key(step), STATE), training.state())
-            self._saved_at = time.monotonic()
-        wanted = step == due or (advice.for_good and not self._evaluations)
-        evaluation = self._evaluate(training, advice.bar) if wanted else None
+        others_wait = step in job.forks or advice.closing
+        saving = step < course.steps and (others_wait or time.monotonic() - self._saved_at >= job.save_every)
+        stored = self._save(training) if saving else []
+        wanted, evaluation, paused = step == due or (advice.for_good and not self._evaluations), None, advice.closing
+        try:
+            evaluation = self._evaluate(training, advice.bar) if wanted else None
+        except InterruptedError:  # the next run begins with this evaluation
+            stored, paused = self._save(training) if step and not saving else stored, True
         stored += self._depot.flush(wait=wanted or others_wait)  # the ledger names only what is stored
-        return Report(step, step - first, 0, stored, evaluation, paused=advice.closing)
+        return Report(step, step - first, 0, stored, evaluation, paused=paused)
+
+    def _save(self, training: Training) -> list[str]:
+        """Gives what was stored before, for which it waits, so that at most one state is on its way."""
+        stored = self._depot.flush()
+        self._depot.put(item(self._job.trial.course.key(training.step), STATE), training.state())
+        self._saved_at = time.monotonic()
+        return stored
 
     def _resume(self) -> Training:
         training = self._workload.training(self._job.trial.settings)
@@ -102,7 +110,7 @@ class Worker:
             job.evaluations.get(step, 0),
             step,
             training.questions_seen(),
-            time.time(),
+            0,  # the planner gives it a time, since the clocks of workers differ
             training.metrics() if step else {},
             [each.metrics for each in outcomes],
             [each.threshold for each in outcomes],
@@ -113,9 +121,18 @@ class Worker:
         return evaluation
 
     def _read(self, training: Training, part: str) -> Decoder:
-        """Stores the logits too."""
+        """Stores the logits too. On long passages this takes long, so it too hears an order to close."""
         trial, workload = self._job.trial, self._workload
-        decoder = read(training.reader, workload.windows(trial.settings, part), workload.hardware())
+        asked_at = time.monotonic()
+
+        def listen(_: float) -> None:
+            nonlocal asked_at
+            if time.monotonic() - asked_at >= _STRETCH_SECONDS:
+                asked_at, advice = time.monotonic(), self._depot.advice()
+                if advice.closing and not advice.for_good:
+                    raise InterruptedError
+
+        decoder = read(training.reader, workload.windows(trial.settings, part), workload.hardware(), listen)
         self._depot.put(
             item(trial.course.key(training.step), LOGITS_ON[part]), safetensors.numpy.save(decoder.digest())
         )

@@ -13,7 +13,7 @@ from study.folder.layout import write_whole
 from study.folder.ledger import Metrics
 from study.folder.lock import Lock
 from study.search.ranking import Row
-from study.views.text import printable
+from study.text import printable
 from trainables.answering.answerer import Answerer
 from trainables.data.questions import Question
 from trainables.data.words import count_words

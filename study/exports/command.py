@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from study.console import progress_bar
 from study.exports import packaging
 from study.exports.card import write_card
 from study.exports.rows import answerer_of, chosen, kept_weights, locked_basis
@@ -19,8 +20,7 @@ from study.folder.lock import Lock
 from study.folder.store import Store
 from study.folder.validation import kept_questions
 from study.search.ranking import Row
-from study.views.console import progress_bar
-from study.views.standing import Standing
+from study.search.standing import Standing
 from trainables.answering.answerer import Answerer
 from trainables.answering.decoding import Decoder, Decoding
 from trainables.answering.validation import Validation

@@ -8,15 +8,15 @@ import safetensors.torch
 from study.folder.lock import Lock
 from study.folder.store import WEIGHTS, Store, item
 from study.search.ranking import Row
-from study.views.standing import Standing
+from study.search.standing import Standing
 from trainables.answering.answerer import Answerer, Member
 from trainables.answering.decoding import Decoding
-from trainables.data.windows import Windowing
 from trainables.errors import InputError
+from trainables.features.windows import Windowing
 from trainables.hardware import Precision
 from trainables.readers.basis import Basis
 from trainables.readers.catalogue import basis_name, build, find_basis
-from trainables.readers.recurrent.network import WORD_LEVEL
+from trainables.readers.recurrent.kinds import WORD_LEVEL
 from trainables.readers.recurrent.vectors import Vectors
 from trainables.settings import pick
 

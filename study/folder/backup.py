@@ -9,9 +9,9 @@ from pathlib import Path
 import pyarrow
 from pyarrow import fs
 
+from study.console import warn
 from study.folder.layout import Folder
 from study.folder.snapshot import require_successor, take_snapshot
-from study.views.console import warn
 from trainables.errors import InputError
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from study.inputs.workload import Workload
-from trainables.data.windows import Windowing, Windows
+from trainables.features.windows import Windowing, Windows
 from trainables.readers.catalogue import basis_name
 from trainables.readers.reader import Reader
 from trainables.settings import Settings, pick

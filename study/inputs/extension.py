@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import safetensors.numpy
 
+from search_spaces.domains import DECODING
 from study.folder.ledger import Ledger, Trial
 from study.folder.store import LOGITS, Store, item
 from study.inputs.preparation import Preparation
@@ -11,10 +12,15 @@ from study.inputs.workload import Workload
 from trainables.answering.decoding import Decoder, Decoding
 from trainables.errors import InputError
 from trainables.settings import Settings, pick
+from trainables.training.recipe import effective
 
 
 def extend(ledger: Ledger, prepared: Preparation, store: Store) -> None:
     """Adds the untrained trials, and gives every trial a row for each new decoding without training anything."""
+    for trial in list(ledger.trials):  # a later release may have more settings, whose defaults these trials had
+        settings = {name: value for name, value in effective(trial.settings).items() if name not in DECODING}
+        if settings != trial.settings:
+            ledger.update(replace(trial, settings=settings))
     untrained = {trial.identity: trial for trial in prepared.untrained()}
     known = {trial.identity for trial in ledger.trials}
     ledger.add([trial for identity, trial in untrained.items() if identity not in known])

@@ -13,9 +13,9 @@ from study.inputs.workload import Workload
 from study.search.objective import TRAINING_METRICS
 from trainables.answering.decoding import Decoding
 from trainables.data.questions import fingerprint
-from trainables.data.tokens import Tokens
-from trainables.data.windows import Windowing
 from trainables.errors import InputError, nearest
+from trainables.features.tokens import Tokens
+from trainables.features.windows import Windowing
 from trainables.hardware import Precision
 from trainables.readers.basis import ModelError
 from trainables.readers.catalogue import Model, basis_name, basis_setting, build, find_basis

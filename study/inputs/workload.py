@@ -6,8 +6,8 @@ from typing import Self
 
 from trainables.answering.validation import Validation
 from trainables.data.questions import Question
-from trainables.data.tokens import Tokens
-from trainables.data.windows import Windowing, Windows
+from trainables.features.tokens import Tokens
+from trainables.features.windows import Windowing, Windows
 from trainables.hardware import Hardware, Precision
 from trainables.readers.basis import Basis
 from trainables.readers.catalogue import basis_name

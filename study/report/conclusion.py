@@ -7,7 +7,6 @@ from statistics import fmean
 from study.evidence.ablation import Ablation
 from study.evidence.findings import Findings
 from study.report.wording import interval, signed, stretches
-from study.views.standing import short
 from study.views.terminal import clock
 from trainables.data.corpus import counted
 
@@ -42,9 +41,9 @@ def winner(findings: Findings) -> Iterator[str]:
     title = (
         "The only row" if len(standing.rows) == 1 else "The winner" if standing.state == "finished" else "The leader"
     )
-    model = "untrained " * row.trial.untrained + short(row.settings["model"])
+    model = "untrained " * row.trial.untrained + standing.short(row.settings["model"])
     chosen = [name for name in standing.facts.varying if name != "model" and name in row.settings]
-    settings = ", ".join(f"{name} {short(row.settings[name])}" for name in chosen)
+    settings = ", ".join(f"{name} {standing.short(row.settings[name])}" for name in chosen)
     yield f"{title} is trial {row.trial.number}: {model}{' with ' * bool(settings)}{settings}."
     part, scores = ("test", tested) if (tested := standing.test_scores(row)) else ("validation", row.scores)
     own = findings.score if findings.score and findings.score.part == part else None
@@ -91,7 +90,7 @@ def ties(findings: Findings) -> Iterator[str]:
 
 def what_mattered(findings: Findings) -> Iterator[str]:
     ablation, effects, source = findings.ablation, findings.effects, "The search"
-    winner = findings.standing.winner
+    winner, short = findings.standing.winner, findings.standing.short
     if ablation and winner and not ablation.subject.startswith(f"trial {winner.trial.number} "):
         yield f"The ablation is of {ablation.subject}, which is not the winner."
     if ablation and any(each.comparison and each.comparison.seeds > 1 for each in ablation.effects):

@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
-from study.evidence.profile import Profile
+from study.evidence.gathering.profile import Profile
 from study.search.ranking import Row
 
 Panel = Callable[[Axes], object]

@@ -7,7 +7,7 @@ from statistics import fmean
 import numpy as np
 
 from study.search.ranking import Row
-from study.views.standing import short
+from study.search.standing import short
 
 _MOST_BANDS = 8
 
@@ -44,7 +44,7 @@ def maps(completed: Sequence[Row]) -> list[Map]:
         low, spread = min(means), max(max(means) - min(means), 2)  # so that a trifle is not painted as a gulf
         for order, of_order in orders.items():
             cells = {at: Cell(fmean(f1), len(f1), (fmean(f1) - low) / spread) for at, f1 in of_order.items()}
-            found.append(Map(f"{short(model)}, {order}", axes[0], axes[1], cells))
+            found.append(Map(f"{short(model, scores)}, {order}", axes[0], axes[1], cells))
     return found
 
 

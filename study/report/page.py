@@ -4,6 +4,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from study.console import say
 from study.evidence.advice import advise
 from study.evidence.findings import Findings
 from study.evidence.importance import importances
@@ -12,8 +13,7 @@ from study.folder.ledger import Metrics
 from study.report import figures, wording
 from study.report.conclusion import conclusion, optimism
 from study.report.maps import maps
-from study.views.console import say
-from study.views.standing import short
+from study.search.standing import Standing
 from study.views.terminal import HEADINGS, clock, state_of, troubles
 from trainables.data.corpus import counted
 from trainables.training.recipe import SETTINGS
@@ -28,7 +28,7 @@ def report_again(path: Path) -> None:
 def write_report(folder: Folder, live: bool) -> Findings:
     findings = Findings(folder, live)
     standing, curves = findings.standing, figures.Curves(findings.standing.rows)
-    page = _templates().get_template("report.html")
+    page = _templates(standing).get_template("report.html")
     html = page.render(
         findings=findings,
         standing=standing,
@@ -45,7 +45,7 @@ def write_report(folder: Folder, live: bool) -> Findings:
     return findings
 
 
-def _templates() -> Environment:
+def _templates(standing: Standing) -> Environment:
     templates = Environment(
         loader=PackageLoader("study.report"),
         autoescape=True,
@@ -53,7 +53,7 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    filters = short, clock, wording.signed, wording.interval, wording.chance, counted
+    filters = standing.short, clock, wording.signed, wording.interval, wording.chance, counted
     templates.filters |= {each.__name__: each for each in filters}
     templates.globals |= {"optimism": optimism, "state_of": state_of, "breakdowns": _breakdowns, "HEADINGS": HEADINGS}
     templates.globals["MEANINGS"] = {name: field.metadata["rule"].meaning for name, field in SETTINGS.items()}

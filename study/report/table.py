@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from statistics import fmean, stdev
 
+from study.console import warn
 from study.evidence.findings import Findings
 from study.folder.layout import Folder
 from study.folder.ledger import Metrics
-from study.views.console import warn
-from study.views.text import as_csv, printable
+from study.text import as_csv, printable
 from trainables.errors import InputError, nearest
 from trainables.settings import Value
 

@@ -5,14 +5,14 @@ from pathlib import Path
 from rich import box
 from rich.table import Table
 
+from study.console import out, say
 from study.evidence.ablation import Ablation
 from study.evidence.effects import Effect
 from study.folder.layout import write_whole
 from study.report.conclusion import optimism
 from study.report.wording import chance, interval, signed
-from study.views.console import out, say
-from study.views.standing import short
-from study.views.text import as_csv, printable
+from study.search.standing import short
+from study.text import as_csv, printable
 from trainables.data.corpus import counted
 
 _NOT_COMPARED = "could not be compared"
@@ -57,4 +57,5 @@ def write_ablation(path: Path, ablation: Ablation) -> None:
 
 
 def _change(effect: Effect) -> str:
-    return printable(f"{effect.setting} {short(effect.instead_of)} → {short(effect.value)}")
+    both = effect.instead_of, effect.value
+    return printable(f"{effect.setting} {' → '.join(short(each, both) for each in both)}")

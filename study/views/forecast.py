@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import fmean
 
-from study.views.standing import Standing
+from study.search.standing import Standing
 
 
 @dataclass(frozen=True)

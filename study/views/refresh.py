@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from study.folder.layout import Folder
 from study.folder.ledger import Ledger
+from study.search.standing import Standing
 from study.views.results import write_results
-from study.views.standing import Standing
 from study.views.terminal import ProgressLog, live_board
 from study.views.tracking import Tracker
 

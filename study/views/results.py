@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from study.folder.layout import write_whole
-from study.views.standing import Standing
-from study.views.text import as_csv
+from study.search.standing import Standing
+from study.text import as_csv
 
 
 def write_results(path: Path, standing: Standing, run_ids: Mapping[str, str]) -> None:

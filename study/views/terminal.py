@@ -16,14 +16,14 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from study.console import out, say, warn
 from study.folder.layout import Folder
 from study.folder.ledger import Ledger, Metrics, Trial
 from study.folder.lock import Lock
 from study.search.ranking import Row
-from study.views.console import out, say, warn
+from study.search.standing import Standing
+from study.text import printable
 from study.views.forecast import forecast
-from study.views.standing import Standing, short
-from study.views.text import printable
 from trainables.data.corpus import counted
 
 ADVICE_SUFFIX = "STUDY_ADVICE_SUFFIX"  # set on the head when the reader of its output is at a laptop
@@ -74,7 +74,7 @@ def leaderboard(standing: Standing) -> Table:
         table.add_column(printable(heading).replace(" ", "\n"), justify="right", no_wrap=True)
     table.add_column("status", no_wrap=True)
     for row in shown:
-        settings = [printable(short(row.settings.get(name, ""))) for name in standing.facts.varying]
+        settings = [printable(standing.short(row.settings.get(name, ""))) for name in standing.facts.varying]
         measured = row.best.training | row.scores if row.best else {}
         values = [*(measured.get(name) for name in scores.values()), *[row.mean_f1] * averaged]
         figures = ["" if value is None else f"{value:.2f}" for value in values]

@@ -14,12 +14,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from study.console import warn
 from study.folder.layout import Folder, write_whole
 from study.folder.ledger import Metrics
 from study.folder.lock import Lock
 from study.search.ranking import Row
-from study.views.console import warn
-from study.views.standing import Standing
+from study.search.standing import Standing
 from study.views.ui_layout import saved_view, view_tag
 from trainables.settings import digest
 

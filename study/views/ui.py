@@ -9,11 +9,11 @@ from typing import Any
 import uvicorn
 from starlette.responses import PlainTextResponse
 
+from study.console import say
 from study.folder.layout import Folder
 from study.folder.ledger import Ledger
 from study.folder.lock import Lock
-from study.views.console import say
-from study.views.standing import Standing
+from study.search.standing import Standing
 from study.views.tracking import Tracker, experiment_name, local_uri
 from study.views.ui_layout import runs_page
 from trainables.errors import InputError

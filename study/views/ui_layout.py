@@ -2,7 +2,7 @@
 
 import json
 
-from study.views.standing import Standing
+from study.search.standing import Standing
 
 _NAME = "attributes.`Run Name`"
 _NARROW, _WIDE = 110, 400  # pixels

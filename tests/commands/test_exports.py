@@ -20,7 +20,7 @@ from study.folder.ledger import Ledger
 from study.folder.store import LOGITS, Store, item
 from study.folder.validation import kept_questions
 from study.inputs.preparation import Preparation
-from study.views.standing import Standing
+from study.search.standing import Standing
 from tests.support.commands import Shell, answers_at, free_port, mlflow_server, wait_for
 from tests.support.data import cut, workshop
 from trainables.answering.answerer import Answerer

@@ -3,7 +3,7 @@ import threading
 import time
 
 from study.folder.layout import Folder
-from study.stopping import stop
+from study.running.stopping import stop
 
 
 def test_a_detached_run_is_stopped_although_it_has_not_yet_claimed_its_folder(tmp_path):

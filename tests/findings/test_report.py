@@ -6,13 +6,13 @@ from dataclasses import asdict
 
 import pytest
 
+from study.console import out
 from study.evidence.advice import advise
 from study.evidence.findings import Findings
-from study.evidence.profile import Profile
+from study.evidence.gathering.profile import Profile
 from study.folder.archive import Archive
 from study.report.page import write_report
 from study.report.table import print_table
-from study.views.console import out
 from study.views.terminal import show_outcome
 from tests.findings.made_up import report_text, study_in
 from tests.support.data import ask

@@ -3,8 +3,8 @@ import pytest
 from search_spaces.schema import Resources
 from study.execution.resources import Allocation, Machine
 from study.execution.sites import _scalable
+from study.search.standing import Standing
 from study.views.forecast import forecast
-from study.views.standing import Standing
 from tests.support.simulation import Simulation
 from trainables.errors import InputError
 

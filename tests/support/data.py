@@ -6,7 +6,7 @@ import pytest
 from search_spaces.loading import SHIPPED
 from study.inputs.sources import load_source
 from trainables.data.questions import Gold, Question
-from trainables.data.windows import Windowing, Windows
+from trainables.features.windows import Windowing, Windows
 
 WORKSHOP = SHIPPED / "data" / "bicycle-workshop.json"
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"

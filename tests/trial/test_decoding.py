@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 from tests.support.data import ask, cut
 from trainables.answering.decoding import Decoder, Decoding
 from trainables.answering.validation import Validation, fit_threshold
-from trainables.data.tokens import bounds_of
 from trainables.data.words import count_words
+from trainables.features.tokens import bounds_of
 
 PIECES = ["the", "derailleur", "re-true", "北京", "🚀", "4.5", " ", " ", "  ", "\n", ","]
 passages = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support.data import ask, cut
-from trainables.training.loss import Focal
+from trainables.training.focal import Focal
 from trainables.training.reinforcement import Blend, policy_loss
 from trainables.training.rewards import Rewards
 
@@ -17,12 +17,12 @@ def test_focal_loss_is_its_formula_and_cross_entropy_at_zero():
     entropy = torch.nn.functional.cross_entropy(logits.mT, labels, reduction="none")
     for gamma in (0, 0.5, 2):
         expected = ((1 - (-entropy).exp()) ** gamma * entropy).sum(1).mean()
-        torch.testing.assert_close(Focal(gamma).loss(logits.log_softmax(2), labels), expected)
+        torch.testing.assert_close(Focal(gamma).loss(0, logits.log_softmax(2), labels), expected)
 
 
 def test_focal_gradients_stay_finite_at_certainty_and_beside_padding():
     logits = torch.tensor([[[200.0, 0, -torch.inf]] * 2], requires_grad=True)
-    Focal(0.3).loss(logits.log_softmax(2), torch.tensor([[0, 0]])).backward()
+    Focal(0.3).loss(0, logits.log_softmax(2), torch.tensor([[0, 0]])).backward()
     assert logits.grad.isfinite().all()
 
 

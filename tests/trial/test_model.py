@@ -7,9 +7,9 @@ from tests.support.data import ask, cut, workshop
 from trainables.answering.answerer import Answerer, Member
 from trainables.answering.decoding import Decoder, Decoding
 from trainables.answering.model import Model
-from trainables.data.windows import Windowing
 from trainables.data.words import count_words
 from trainables.errors import InputError
+from trainables.features.windows import Windowing
 from trainables.readers.transformer import TransformerReader
 
 

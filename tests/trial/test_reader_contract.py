@@ -1,4 +1,4 @@
-"""What holds for every reader. To add one, add it to READERS."""
+"""What holds for every reader."""
 
 from dataclasses import replace
 
@@ -12,16 +12,16 @@ from tests.support.trainings import BASE, CPU, changed, start, weights
 from trainables.answering.answerer import Answerer, Member
 from trainables.answering.decoding import Decoding
 from trainables.answering.reading import read
-from trainables.data.windows import Windowing
+from trainables.features.windows import Windowing
 from trainables.readers.catalogue import build
 from trainables.readers.onnx import write_graph
+from trainables.readers.recurrent.kinds import MATCHINGS
 from trainables.training.recipe import SETTINGS, chart, effective, has_effect, names_in
 
 EXTRAS = {"characters": True, "match_features": True, "self_attention": True}
 WORD_LEVEL = {
-    "baseline": {"model": "baseline", "layers": 0},
+    **{name: {"model": name, "layers": kind.layers} for name, kind in MATCHINGS.items()},
     "coattention": {"model": "coattention", "head": "mlp"},
-    "bidaf": {"model": "bidaf", "layers": 2},
     "conditional": {"model": "bidaf", "head": "conditional", **EXTRAS},
     "iterative": {"model": "coattention", "head": "iterative", "rnn": "lstm", **EXTRAS},
 }
@@ -119,7 +119,7 @@ def test_a_word_level_training_resumes_exactly_and_top_down_trains_its_output_la
     assert {each.partition(".")[0] for each in changed(half, weights(straight))} == {"dense", "head"}
 
 
-OTHER_VALUES = {
+OTHER_VALUES = {  # than the usual ones; any setting that is not here is tried at 0.5
     "rnn": "lstm",
     "hidden_size": 9,
     "layers": 2,
@@ -135,7 +135,6 @@ OTHER_VALUES = {
     "shortlist": 1,
     "learning_rate": 1e-3,
     "schedule": "cosine",
-    "warmup": 0.5,
     "weight_decay": 0.1,
     "batch_size": 5,
     "epochs": 1.5,
@@ -147,7 +146,6 @@ OTHER_VALUES = {
     "rl": "top_down",
     "rl_start": 0.25,
     "rl_blend": "4 batches",
-    "rl_weight": 0.5,
     "rl_estimator": "reinforce",
     "rl_reward": "em",
 }
@@ -158,13 +156,13 @@ def outcome(basis, **settings):
     return logits(training.reader.eval(), cut(basis, ODD), [1])
 
 
-@pytest.mark.parametrize("model", ["tiny", "baseline", "bidaf", "coattention"])
+@pytest.mark.parametrize("model", ["tiny", *MATCHINGS])
 def test_every_setting_changes_the_result_and_the_states_name(tiny, vectors, model):
     basis = tiny() if model == "tiny" else vectors
     usual = {"model": model, "sampling": "curriculum", "rl": "bottom_up", "rl_estimator": "expected"}
     before, course = outcome(basis, **usual), chart(effective(BASE | usual), 40, "same data")
     for name in sorted(set(SETTINGS) - {"model", "embeddings", *names_in(Decoding)}):
-        other = usual | {name: OTHER_VALUES[name]}
+        other = usual | {name: OTHER_VALUES.get(name, 0.5)}
         same_name = chart(effective(BASE | other), 40, "same data").key(10) == course.key(10)
         assert same_name != has_effect(name, usual), name
         assert same_name or not torch.equal(outcome(basis, **other), before), name

@@ -10,8 +10,8 @@ from tests.support.data import ask, cut, workshop
 from tests.support.models import FAMILIES
 from trainables.answering.answerer import Answerer, Member
 from trainables.answering.decoding import Decoding
-from trainables.data.windows import Windowing
 from trainables.errors import InputError
+from trainables.features.windows import Windowing
 from trainables.readers import attention
 from trainables.readers.dropout import dropout
 from trainables.readers.onnx import write_graph

@@ -9,8 +9,8 @@ from tests.support.data import ask, cut
 from tests.support.trainings import BASE
 from trainables.answering.answerer import Answerer, Member
 from trainables.answering.decoding import Decoding
-from trainables.data.windows import Windowing
 from trainables.errors import InputError
+from trainables.features.windows import Windowing
 from trainables.readers.catalogue import build
 from trainables.readers.recurrent.vectors import Vectors
 from trainables.training.recipe import effective

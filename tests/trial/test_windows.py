@@ -8,9 +8,9 @@ from tests.support.data import ask, cut, workshop
 from tests.support.models import FAMILIES
 from trainables.answering.decoding import Decoder, Decoding
 from trainables.data.questions import Gold, Question
-from trainables.data.tokens import bounds_of
-from trainables.data.windows import NULL, Windowing
 from trainables.errors import InputError
+from trainables.features.tokens import bounds_of
+from trainables.features.windows import NULL, Windowing
 
 CPU = torch.device("cpu")
 

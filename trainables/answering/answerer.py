@@ -13,8 +13,8 @@ from trainables.answering.ensemble import averaged
 from trainables.answering.reading import Progress, read
 from trainables.answering.validation import scores_of
 from trainables.data.questions import Question
-from trainables.data.windows import Windowing, Windows
 from trainables.errors import InputError
+from trainables.features.windows import Windowing, Windows
 from trainables.hardware import Hardware, Precision
 from trainables.readers.basis import CONFIG, MEMBERS, SETTINGS_KEY, explained
 from trainables.readers.catalogue import export_folder, open_reader

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from trainables.data.questions import Question
-from trainables.data.windows import Windows
+from trainables.features.windows import Windows
 from trainables.readers.reader import Reader
 
 

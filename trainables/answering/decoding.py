@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainables.data.questions import Question
-from trainables.data.tokens import Ints, bounds_of, ranges
-from trainables.data.windows import NULL, Windows
 from trainables.data.words import count_words
+from trainables.features.tokens import Ints, bounds_of, ranges
+from trainables.features.windows import NULL, Windows
 from trainables.settings import setting
 
 Floats = NDArray[np.float64]

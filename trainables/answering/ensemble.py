@@ -6,9 +6,9 @@ import numpy as np
 
 from trainables.answering.decoding import Decoder, Floats
 from trainables.data.questions import Question
-from trainables.data.splitting import Words
-from trainables.data.tokens import Ints, Tokens, bounds_of, ranges, tokenise
-from trainables.data.windows import NULL, Windowing, Windows
+from trainables.features.splitting import Words
+from trainables.features.tokens import Ints, Tokens, bounds_of, ranges, tokenise
+from trainables.features.windows import NULL, Windowing, Windows
 
 _WHOLE = Windowing(window=2**30, overlap=0)
 _LEAST = 1e-300

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from trainables.answering.decoding import Decoder
-from trainables.data.tokens import Ints, bounds_of
-from trainables.data.windows import Windows
+from trainables.features.tokens import Ints, bounds_of
+from trainables.features.windows import Windows
 from trainables.hardware import Hardware, Splitter
 from trainables.readers.reader import Reader
 

@@ -1,1 +1,1 @@
-"""From a file to batches: questions, their tokens, and the windows that a reader sees."""
+"""From a file to questions."""

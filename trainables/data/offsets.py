@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 
 from trainables.data.claims import Claim
 from trainables.data.questions import Gold
-from trainables.data.words import count_words, is_unspaced
-from trainables.scoring.overlap import normalise
+from trainables.data.words import count_words, is_unspaced, normalise
 
 Span = tuple[int, int]
 _SPACES = re.compile(r"\s+")

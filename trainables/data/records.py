@@ -13,8 +13,8 @@ from trainables.data.corpus import Corpus
 from trainables.data.formats.table import Record, Row, Table, require_shallow
 from trainables.data.offsets import locate
 from trainables.data.questions import UNKNOWN, Gold, Question
+from trainables.data.words import normalise
 from trainables.errors import InputError
-from trainables.scoring.overlap import normalise
 
 MOST_CHARACTERS = 2_000_000  # in a passage or a question
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # left where a program cut UTF-16 text; no tokenizer takes it

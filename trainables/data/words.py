@@ -1,7 +1,9 @@
 """What a word is: a run between spaces or, in scripts written without spaces, one character."""
 
 import re
+import string
 import sys
+import unicodedata
 from functools import cache
 
 import numpy as np
@@ -23,6 +25,8 @@ UNSPACED = "".join(f"{chr(low)}-{chr(high)}" for low, high in _UNSPACED_RANGES)
 _UNSPACED_CHARACTER = re.compile(f"[{UNSPACED}]")
 WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 _SPACE, _LETTER, _WORD_BY_ITSELF = range(3)
+_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
+_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
 
 
 def count_words(text: str) -> int:
@@ -35,6 +39,14 @@ def is_unspaced(passage: str) -> bool:
         return False
     letters = "".join(filter(str.isalpha, passage))
     return 2 * len(_UNSPACED_CHARACTER.findall(letters)) > len(letters)
+
+
+def normalise(text: str, unspaced: bool) -> list[str]:
+    """The words that SQuAD compares: in lower case, without punctuation or English articles."""
+    if unspaced:
+        text = " ".join(WORD.findall(text))
+        text = "".join(character for character in text if unicodedata.category(character)[0] != "P")
+    return _ARTICLES.sub(" ", _PUNCTUATION.sub("", text.lower())).split()
 
 
 def number_words(text: str) -> tuple[NDArray[np.bool_], NDArray[np.int32]]:

@@ -13,7 +13,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface
 
-from trainables.data.windows import Batch
+from trainables.features.windows import Batch
 from trainables.readers.dropout import draw_mask
 
 PACKED = "packed_windows"

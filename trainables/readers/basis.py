@@ -13,8 +13,8 @@ from typing import Self
 from filelock import FileLock
 
 from trainables.data.questions import Question
-from trainables.data.tokens import Tokens
 from trainables.errors import InputError
+from trainables.features.tokens import Tokens
 from trainables.settings import Settings
 
 # In an export: its settings, the folder of an ensemble's members, and what stands in for the weights under ONNX.

@@ -10,7 +10,8 @@ from trainables.errors import InputError
 from trainables.readers.basis import GRAPH, MEMBERS, Basis
 from trainables.readers.pretrained import Pretrained
 from trainables.readers.reader import Reader
-from trainables.readers.recurrent.network import WORD_LEVEL, Architecture, RecurrentReader
+from trainables.readers.recurrent.kinds import MATCHINGS, WORD_LEVEL
+from trainables.readers.recurrent.network import Architecture, RecurrentReader
 from trainables.readers.recurrent.trained import Trained
 from trainables.readers.recurrent.vectors import WORDS, Vectors
 from trainables.settings import Settings, pick, setting
@@ -19,7 +20,7 @@ from trainables.settings import Settings, pick, setting
 @dataclass(frozen=True)
 class Model:
     model: str = setting(
-        MISSING, "A Hugging Face encoder, by name or as a folder; or `baseline`, `bidaf` or `coattention`."
+        MISSING, f"A Hugging Face encoder, by name or as a folder; or a word-level reader: `{'`, `'.join(MATCHINGS)}`."
     )
     embeddings: str = setting(
         "glove.6B.100d", "A GloVe text file, gzipped or not, or a published set by name.", only=WORD_LEVEL

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn
 
 from trainables.data.questions import Question
-from trainables.data.windows import Batch, Windowing, Windows
 from trainables.errors import InputError
+from trainables.features.windows import Batch, Windowing, Windows
 from trainables.readers.basis import GRAPH, Basis, explained
 from trainables.readers.reader import Reader
 from trainables.readers.recurrent.layout import Layout

@@ -11,9 +11,9 @@ import huggingface_hub
 from tokenizers import Tokenizer
 
 from trainables.data.questions import Question
-from trainables.data.splitting import Subwords
-from trainables.data.tokens import Tokens, tokenise
 from trainables.errors import InputError
+from trainables.features.splitting import Subwords
+from trainables.features.tokens import Tokens, tokenise
 from trainables.readers.basis import SETTINGS_KEY, Basis, explained, revision_of
 from trainables.settings import Settings
 

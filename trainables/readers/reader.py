@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from trainables.data.windows import Batch
+from trainables.features.windows import Batch
 from trainables.readers.basis import Basis
 
 

@@ -11,8 +11,8 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoModelForQuestionAnswering
 from transformers.utils.logging import disable_progress_bar
 
-from trainables.data.windows import Batch
 from trainables.errors import InputError
+from trainables.features.windows import Batch
 from trainables.readers.attention import PACKED
 from trainables.readers.dropout import replace_dropout
 from trainables.readers.pretrained import Pretrained

@@ -1,25 +1,11 @@
 """SQuAD's exact match and F1 for one answer, extended to scripts written without spaces."""
 
-import re
-import string
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from typing import Self
 
 from trainables.data.questions import Question
-from trainables.data.words import WORD, is_unspaced
-
-_PUNCTUATION = re.compile(f"[{re.escape(string.punctuation)}]")
-_ARTICLES = re.compile(r"\b(?:a|an|the)\b")
-
-
-def normalise(text: str, unspaced: bool) -> list[str]:
-    """The words that are compared: in lower case, without punctuation or English articles."""
-    if unspaced:
-        text = " ".join(WORD.findall(text))
-        text = "".join(character for character in text if unicodedata.category(character)[0] != "P")
-    return _ARTICLES.sub(" ", _PUNCTUATION.sub("", text.lower())).split()
+from trainables.data.words import is_unspaced, normalise
 
 
 @dataclass(frozen=True, slots=True)

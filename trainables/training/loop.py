@@ -10,14 +10,14 @@ from torch import Tensor
 
 from trainables.answering.reading import DivergedError
 from trainables.data.questions import Question
-from trainables.data.tokens import Ints
-from trainables.data.windows import Windows
+from trainables.features.tokens import Ints
+from trainables.features.windows import Windows
 from trainables.hardware import Hardware, Splitter
 from trainables.readers.basis import Basis
 from trainables.readers.catalogue import build
 from trainables.scoring.scorer import Metrics
 from trainables.settings import Settings, pick
-from trainables.training.loss import Focal
+from trainables.training.losses import supervised_loss
 from trainables.training.optimiser import Optimisation, Optimiser
 from trainables.training.order import Order
 from trainables.training.reinforcement import Blend, Critic, policy_loss
@@ -36,7 +36,7 @@ class Training:
         hardware: Hardware,
     ) -> None:
         self._optimisation, self._order = pick(Optimisation, settings), pick(Order, settings)
-        self._focal, self._blend = pick(Focal, settings), pick(Blend, settings)
+        self._settings, self._blend = settings, pick(Blend, settings)
         self._questions, self._windows, self._hardware = questions, windows, hardware
         self.reader = build(basis, settings).to(hardware.device)
         self._critic = Critic(self.reader.width).to(hardware.device)
@@ -134,7 +134,8 @@ class Training:
             return batch.pad(self.reader.point(of, batch), -torch.inf).mT.log_softmax(-1)
 
         whole = log_probs(states)
-        supervised = self._focal.loss(whole, torch.from_numpy(windows.labels[chosen]).to(device, non_blocking=True))
+        labels = torch.from_numpy(windows.labels[chosen]).to(device, non_blocking=True)
+        supervised = supervised_loss(self._settings, whole, labels)
         loss = objective = supervised
         one, of_rl = torch.ones_like(loss), [torch.zeros_like(loss)] * 3
         if share:

@@ -9,11 +9,10 @@ from typing import Literal
 import numpy as np
 
 from trainables.data.questions import Question
-from trainables.data.tokens import Ints
-from trainables.data.windows import Windows
-from trainables.data.words import count_words, is_unspaced
+from trainables.data.words import count_words, is_unspaced, normalise
 from trainables.errors import InputError, nearest
-from trainables.scoring.overlap import normalise
+from trainables.features.tokens import Ints
+from trainables.features.windows import Windows
 from trainables.settings import Condition, setting
 
 FIRST_COMPETENCE = 0.01  # c₀ in Platanios et al., 2019

@@ -2,24 +2,25 @@
 
 import math
 from dataclasses import MISSING, Field, fields
+from typing import Any
 
 from trainables.answering.decoding import Decoding
-from trainables.data.windows import Windowing
 from trainables.errors import InputError
+from trainables.features.windows import Windowing
 from trainables.readers.catalogue import Model, Tuning, basis_setting
 from trainables.readers.recurrent.network import Architecture
 from trainables.settings import Settings, Value, digest, pick
 from trainables.training.course import Course
-from trainables.training.loss import Focal
+from trainables.training.losses import LOSSES
 from trainables.training.optimiser import Optimisation
 from trainables.training.order import Order
 from trainables.training.reinforcement import Blend
 
-# Raise this with any change to what a step computes: it is part of every state's name.
+# Raise this with any change to what a step computes or to a fixed default: it is part of every state's name.
 TRAINING_VERSION = 2
 
 
-GROUPS = Model, Architecture, Tuning, Windowing, Optimisation, Focal, Order, Blend, Decoding
+GROUPS: list[Any] = [Model, Architecture, Tuning, Windowing, Optimisation, *LOSSES, Order, Blend, Decoding]
 SETTINGS: dict[str, Field[Value]] = {field.name: field for group in GROUPS for field in fields(group)}
 DEFAULTS: Settings = {name: field.default for name, field in SETTINGS.items() if field.default is not MISSING}
 
@@ -58,7 +59,9 @@ def effective(settings: Settings) -> Settings:
 def chart(settings: Settings, windows: int, conditions: object) -> Course:
     """`conditions` is what else decides a training: the data, the model's revision and the precision."""
     # A model or a set of vectors counts by its revision rather than by where it lies, so that a study can move.
-    deciding = {name: value for name, value in settings.items() if name not in (basis_setting(settings), "seed")}
+    # A setting at its default is left out, so that adding one to the code renames no state.
+    unnamed = basis_setting(settings), "seed"
+    deciding = {name: value for name, value in settings.items() if name not in unnamed and value != DEFAULTS.get(name)}
     trunk = digest(TRAINING_VERSION, conditions, {k: v for k, v in deciding.items() if k not in names_in(Blend)})
     if settings["epochs"] == 0:
         return Course(0, 0, trunk, trunk, 0, 0)

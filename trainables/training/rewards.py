@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trainables.data.questions import Question
-from trainables.data.windows import NULL, Windows
-from trainables.data.words import WORD
-from trainables.scoring.overlap import AnswerKey, normalise
+from trainables.data.words import WORD, normalise
+from trainables.features.windows import NULL, Windows
+from trainables.scoring.overlap import AnswerKey
 
 Measure = Literal["f1", "em"]
 _RUN = re.compile(r"\S+")

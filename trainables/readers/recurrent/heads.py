@@ -5,7 +5,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from trainables.data.windows import NULL
+from trainables.features.windows import NULL
 from trainables.readers.recurrent.sequences import BARRED, Sequences
 
 HeadName = Literal["linear", "mlp", "conditional", "iterative"]

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from trainables.data.tokens import ranges
-from trainables.data.windows import NULL, Batch
+from trainables.features.tokens import ranges
+from trainables.features.windows import NULL, Batch
 from trainables.readers.recurrent.sequences import Sequences
 
 MATCH_FEATURES = 4

@@ -11,6 +11,7 @@ class Matching(nn.Module):
     """From the states of passages [P, D] and of questions to [P, `growth` × D]."""
 
     growth = 2
+    layers = 0  # the recurrent layers that follow it by default
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -30,6 +31,7 @@ class Matching(nn.Module):
         return c @ q.transpose(1, 2)
 
     def blend(self, c: Tensor, c_grid: Tensor, q_grid: Tensor, similarity: Tensor, layout: Layout) -> list[Tensor]:
+        """`growth` parts of [P, D]. The grids are [B, L, D] and [B, Q, D], and the similarity bars padded questions."""
         raise NotImplementedError
 
 
@@ -43,6 +45,8 @@ class ContextToQuestion(Matching):
 class Coattention(Matching):
     """Equations 1 to 3."""
 
+    layers = 1
+
     def blend(self, c: Tensor, c_grid: Tensor, q_grid: Tensor, similarity: Tensor, layout: Layout) -> list[Tensor]:
         summaries = (similarity + layout.passages.barrier[..., None]).softmax(1).transpose(1, 2) @ c_grid
         return [layout.passages.unpad(similarity.softmax(2) @ torch.cat([summaries, q_grid], dim=2))]
@@ -51,7 +55,7 @@ class Coattention(Matching):
 class Bidirectional(Matching):
     """Equations 4 to 7."""
 
-    growth = 4
+    growth, layers = 4, 2
 
     def __init__(self, width: int) -> None:
         super().__init__(width)
@@ -65,13 +69,6 @@ class Bidirectional(Matching):
         a = layout.passages.unpad(similarity.softmax(2) @ q_grid)
         summary = (similarity.max(2).values + layout.passages.barrier).softmax(1)[:, None] @ c_grid
         return [c, a, c * a, c * layout.passages.repeat(summary[:, 0])]
-
-
-MATCHINGS: dict[str, type[Matching]] = {
-    "baseline": ContextToQuestion,
-    "bidaf": Bidirectional,
-    "coattention": Coattention,
-}
 
 
 class SelfAttention(nn.Module):

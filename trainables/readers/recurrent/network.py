@@ -9,19 +9,19 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor, nn
 
-from trainables.data.windows import Batch
+from trainables.features.windows import Batch
 from trainables.readers.basis import CONFIG
 from trainables.readers.dropout import Dropout
 from trainables.readers.reader import Reader
 from trainables.readers.recurrent.embedding import Embedding
 from trainables.readers.recurrent.heads import HEADS, HeadName
+from trainables.readers.recurrent.kinds import MATCHINGS, WORD_LEVEL
 from trainables.readers.recurrent.layout import Layout
-from trainables.readers.recurrent.matching import MATCHINGS, SelfAttention
+from trainables.readers.recurrent.matching import SelfAttention
 from trainables.readers.recurrent.sequences import BARRED, Cell, Recurrent
 from trainables.readers.recurrent.vectors import VECTORS, WORDS, Vectors
-from trainables.settings import Condition, setting
+from trainables.settings import setting
 
-WORD_LEVEL = Condition("model", tuple(MATCHINGS))
 WEIGHTS = "model.safetensors"
 _layout = lru_cache(maxsize=1)(Layout)  # `encode` and `point` ask for the same
 
@@ -32,7 +32,9 @@ class Architecture:
     hidden_size: int = setting(100, "Of each direction of a recurrent layer.", only=WORD_LEVEL, ge=1, le=2048)
     layers: int = setting(
         MISSING,
-        "Recurrent layers after the attention. Default: 0 for `baseline`, 1 for `coattention`, 2 for `bidaf`.",
+        "Recurrent layers after the attention. Default: "
+        + ", ".join(f"{kind.layers} for `{name}`" for name, kind in MATCHINGS.items())
+        + ".",
         only=WORD_LEVEL,
         ge=0,
         le=16,

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import PackedSequence
 
-from trainables.data.tokens import Ints, bounds_of, ranges
+from trainables.features.tokens import Ints, bounds_of, ranges
 from trainables.readers.recurrent.cells import Clock, Gru, Lstm
 
 Cell = Literal["gru", "lstm"]

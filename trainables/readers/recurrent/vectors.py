@@ -15,17 +15,17 @@ import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
-from trainables.data.lexicon import Lexicon
 from trainables.data.questions import Question
-from trainables.data.splitting import Words
-from trainables.data.tokens import Tokens, tokenise
 from trainables.errors import InputError, nearest
+from trainables.features.lexicon import Lexicon
+from trainables.features.splitting import Words
+from trainables.features.tokens import Tokens, tokenise
 from trainables.readers.basis import Basis, cached_folder, explained, revision_of
 from trainables.readers.recurrent import glove
+from trainables.readers.recurrent.kinds import MATCHINGS
 from trainables.settings import Settings
 
 WORDS, VECTORS = "words.json", "vectors.safetensors"
-_LAYERS = {"baseline": 0, "coattention": 1, "bidaf": 2}
 _LONGEST_WINDOW = 8192  # self-attention and the conditional head need memory in its square
 
 
@@ -50,7 +50,7 @@ class Vectors(Basis):
         return replace(tokens, lexicon=Lexicon.of(words := list(splitting.met), self._look_up(words)))
 
     def defaults(self, model: str) -> Settings:
-        return {"dropout": 0.2, "window": 300, "learning_rate": 2e-3, "epochs": 10.0, "layers": _LAYERS[model]}
+        return {"dropout": 0.2, "window": 300, "learning_rate": 2e-3, "epochs": 10.0, "layers": MATCHINGS[model].layers}
 
     @property
     def tokenisation(self) -> str:

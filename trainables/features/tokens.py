@@ -6,10 +6,10 @@ from itertools import chain
 
 import numpy as np
 
-from trainables.data.lexicon import Lexicon
 from trainables.data.questions import Question
-from trainables.data.splitting import Ints, Splitting, Template
 from trainables.data.words import number_words
+from trainables.features.lexicon import Lexicon
+from trainables.features.splitting import Ints, Splitting, Template
 
 _TEXTS_AT_ONCE = 1024  # bounds the memory of the tokenizer's own objects
 

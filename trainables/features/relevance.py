@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from trainables.data.tokens import Ints
+from trainables.features.tokens import Ints
 
 _SATURATION = 1.2  # BM25's k₁
 

@@ -7,6 +7,7 @@ import sys
 from contextlib import suppress
 
 from search_spaces.loading import StudyFile
+from study.console import say, warn
 from study.evidence.advice import advise
 from study.evidence.findings import Findings
 from study.execution.session import Session
@@ -14,20 +15,19 @@ from study.execution.sites import Site
 from study.folder.layout import Folder, write_whole
 from study.folder.ledger import Ledger
 from study.folder.validation import keep_questions
-from study.groundwork import Run, on_site
 from study.inputs.continuity import without_password
 from study.inputs.extension import extend
 from study.report.conclusion import gain, ties
 from study.report.page import write_report
+from study.running.groundwork import Run, on_site
+from study.running.winner import crown
 from study.search.asha import FIELD
 from study.search.planner import Planner
 from study.search.retention import States
 from study.version import code_version
-from study.views.console import say, warn
 from study.views.refresh import refreshing, settle
 from study.views.terminal import roughly, show_next_steps, show_outcome
 from study.views.tracking import Tracker
-from study.winner import crown
 
 _PASSWORD = re.compile(rb"(://[^/:@\s]*:)[^/\s]+@")  # in an address
 _LOGIT_BYTES = 200  # stored for each question at each evaluation, by a weak model; a good one needs less

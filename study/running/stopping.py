@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 from study.cluster.head import is_detached
+from study.console import say
 from study.folder.layout import Folder
-from study.views.console import say
 
 
 def stop(path: Path) -> None:

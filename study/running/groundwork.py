@@ -11,7 +11,8 @@ from pathlib import Path
 
 from search_spaces.loading import StudyFile, blame
 from search_spaces.schema import seconds_in
-from study.evidence.gathering import Gatherer
+from study.console import say, warn
+from study.evidence.gathering.gatherer import Gatherer
 from study.execution.resources import Allocation, wants_gpu
 from study.execution.session import Session
 from study.execution.sites import Site
@@ -24,9 +25,8 @@ from study.folder.store import Store
 from study.inputs.continuity import lock_for
 from study.inputs.preparation import Preparation
 from study.inputs.workload import Workload
-from study.views.console import say, warn
+from study.search.standing import Standing
 from study.views.refresh import every
-from study.views.standing import Standing
 
 _DISK_FULL = re.compile("No space left on device|disk is full|Disk quota exceeded")
 _LEAST_BACKUP_SECONDS = 10

@@ -9,10 +9,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from trainables.data.lexicon import Lexicon
-from trainables.data.relevance import relevance
-from trainables.data.tokens import Ints, Tokens, bounds_of, ranges
 from trainables.errors import InputError
+from trainables.features.lexicon import Lexicon
+from trainables.features.relevance import relevance
+from trainables.features.tokens import Ints, Tokens, bounds_of, ranges
 from trainables.settings import setting
 
 Flags = NDArray[np.bool_]

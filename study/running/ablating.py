@@ -7,23 +7,23 @@ from pathlib import Path
 from search_spaces.loading import StudyFile
 from search_spaces.schema import Study
 from search_spaces.space import Configuration, Space
+from study.console import say, warn
 from study.evidence.ablation import PLAN
-from study.evidence.gathering import rebuildable
+from study.evidence.gathering.gatherer import rebuildable
 from study.execution.session import Session
 from study.execution.sites import Site
 from study.folder.layout import Folder
 from study.folder.ledger import Ledger, Trial
 from study.folder.lock import Lock
-from study.groundwork import Run, on_site
 from study.inputs.extension import add_decodings
 from study.report.page import write_report
 from study.report.verdicts import show_ablation, write_ablation
+from study.running.groundwork import Run, on_site
 from study.search.changes import Change, changes, fresh_seeds
 from study.search.ranking import Row
 from study.search.retraining import Retrainer
-from study.views.console import say, warn
+from study.search.standing import Standing
 from study.views.refresh import showing
-from study.views.standing import Standing
 from study.views.terminal import troubles
 from trainables.errors import InputError
 from trainables.settings import Settings, Value

@@ -1,10 +1,13 @@
 """The study at one moment, as every view shows it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 from study.folder.ledger import Facts, Ledger, Metrics, Trial
 from study.search.ranking import Row, rank
+from trainables.settings import Value
 
 
 @dataclass(frozen=True)
@@ -70,13 +73,22 @@ class Standing:
     def name(self, row: Row) -> str:
         """By the settings that vary."""
         shown = {name: row.settings[name] for name in self.facts.varying if name in row.settings}
-        parts = [short(value) if name == "model" else f"{name}={short(value)}" for name, value in shown.items()]
-        return " ".join(["untrained"] * row.trial.untrained + parts) or short(row.settings["model"])
+        parts = [f"{name}=" * (name != "model") + self.short(value) for name, value in shown.items()]
+        return " ".join(["untrained"] * row.trial.untrained + parts) or self.short(row.settings["model"])
+
+    def short(self, value: object) -> str:
+        return short(value, self._paths)
+
+    @cached_property
+    def _paths(self) -> set[Value]:
+        return {trial.settings.get(name, "") for trial in self.trials for name in ("model", "embeddings")}
 
 
-def short(value: object) -> str:
-    """A number to three digits, and a model without its owner or folder, unless only that tells it from others."""
+def short(value: object, among: Iterable[object] = ()) -> str:
+    """A number to three digits. A model without its owner or folders, unless it takes those to tell it from others."""
     if isinstance(value, float):
         return f"{value:.3g}"
-    *above, name = str(value).rstrip("/").split("/")
-    return "/".join([*above[-1:], name]) if name.partition(".")[0] in ("best", "model", "vectors") else name
+    own, *others = (str(each).rstrip("/").split("/") for each in (value, *among))
+    least = 2 if own[-1].partition(".")[0] in ("best", "model", "vectors") else 1
+    telling = (n for n in range(least, len(own)) if all(each == own or each[-n:] != own[-n:] for each in others))
+    return "/".join(own[-next(telling, len(own)) :])

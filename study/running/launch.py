@@ -26,7 +26,7 @@ def launch(name: str | None, out: Path | None, overrides: Sequence[str], address
     site, hint = _site(address), ""
     if not address and _CLUSTER_FILE.exists():
         hint = f" (a local run; for the cluster, add --cluster {_CLUSTER_FILE})"
-    from study.driver import run_study
+    from study.running.searching import run_study
 
     return run_study(file, folder, site, hint)
 
@@ -38,7 +38,7 @@ def launch_ablation(path: Path, settings: str, seeds: int, address: str | None) 
         return head.run_detached(arguments, arguments, folder)
 
     site = _site(address)
-    from study.ablating import ablate
+    from study.running.ablating import ablate
 
     return ablate(folder, site, [each for each in settings.split(",") if each.strip()], seeds)
 

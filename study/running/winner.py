@@ -7,7 +7,8 @@ from typing import Any
 
 import safetensors.torch
 
-from study.evidence.attention import attention
+from study.console import progress_bar, say, warn
+from study.evidence.gathering.attention import attention
 from study.evidence.intervals import Floats
 from study.evidence.tallies import Clusters, tally_name
 from study.exports.card import write_card
@@ -20,8 +21,7 @@ from study.folder.lock import Lock
 from study.folder.store import Store
 from study.inputs.workload import Workload
 from study.search.ranking import Row
-from study.views.console import say, warn
-from study.views.standing import Standing
+from study.search.standing import Standing
 from trainables.answering.answerer import Answerer
 from trainables.answering.validation import scores_of
 from trainables.data.questions import Question
@@ -85,6 +85,7 @@ def _retrain(workload: Workload, row: Row) -> bytes:
 def _score(workload: Workload, row: Row, weights: bytes, questions: Sequence[Question]) -> tuple[Metrics, Floats]:
     """The scores, and each question's marks."""
     answerer = answerer_of(row, workload.model(row.settings), weights, workload.precision)
-    decoder, scorer = replace(answerer, gpu=workload.gpu).read(questions), Scorer(questions, workload.breakdown_by)
-    answers = answerer.spans(decoder).texts(questions)
+    with progress_bar("Scoring") as progress:
+        decoder = replace(answerer, gpu=workload.gpu).read(questions, progress)
+    answers, scorer = answerer.spans(decoder).texts(questions), Scorer(questions, workload.breakdown_by)
     return scores_of(answers, decoder, scorer), scorer.marks(answers)

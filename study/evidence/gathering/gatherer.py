@@ -5,8 +5,8 @@ from dataclasses import asdict, replace
 
 import safetensors.numpy
 
-from study.evidence.mistakes import mistakes
-from study.evidence.profile import Profile
+from study.evidence.gathering.mistakes import mistakes
+from study.evidence.gathering.profile import Profile
 from study.evidence.tallies import Clusters, tally_name
 from study.folder.archive import Archive
 from study.folder.ledger import Evaluation, Trial

@@ -1,0 +1,1 @@
+"""`study run`, `ablate` and `stop`, which put the other parts to work."""

@@ -1,0 +1,1 @@
+"""From questions to what a reader takes: tokens, windows and batches."""
