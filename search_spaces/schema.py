@@ -156,7 +156,10 @@ class Tracking(Section):
         default=None, description="An MLflow server. Default: `MLFLOW_TRACKING_URI`, else `DIR/mlflow.db`."
     )
     experiment: str | None = Field(default=None, min_length=1, max_length=250, description="Default: the study's name.")
-    artifacts: bool = Field(default=False, description="Send the lock, the results and `best/` to that server too.")
+    artifacts: bool = Field(
+        default=False,
+        description="Also send that server the results, `best/` and the report, which quotes validation passages.",
+    )
     tags: dict[str, str] = Field(default={}, description="Set on every run.")
 
 

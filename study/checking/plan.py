@@ -58,7 +58,7 @@ def _splits(splits: Splits) -> Section:
     section.facts["leaked_passages"] = passages = sum(leak.passages for leak in leaks)
     section.facts["leaked_questions"] = repeated = sum(len(leak.repeated) for leak in leaks)
     section.lines["Leaks"] = f"{counted(passages, 'passage')} and {counted(repeated, 'question')} lie in two splits"
-    section.warnings += [str(leak) for leak in leaks if leak]
+    section.warnings += splits.warnings()
     return section
 
 

@@ -47,7 +47,9 @@ def ablate(
 ) -> None:
     """Retrain the winner with one setting changed at a time, and say which changes matter."""
     if cluster:
-        raise typer.Exit(head_of(cluster).study("ablate", folder, f"--settings={settings}", f"--seeds={seeds}"))
+        from study.cluster import laptop
+
+        raise typer.Exit(laptop.ablate(head_of(cluster), folder, settings, seeds))
     from study.running.launch import launch_ablation
 
     raise typer.Exit(launch_ablation(folder, settings, seeds, address))

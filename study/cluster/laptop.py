@@ -11,7 +11,7 @@ from typing import Any
 
 from study.cluster.head import HOME
 from study.cluster.ssh import Head
-from study.console import say
+from study.console import say, warn
 from study.folder.layout import Folder, require_new
 from study.folder.snapshot import require_successor
 from trainables.errors import InputError
@@ -58,7 +58,22 @@ def run(head: Head, study: str | None, out: Path | None, overrides: Sequence[str
     say(f"Sending {file.path.name} and its files to the head.", "dim")
     head.send(paths, root)
     settings = [*overrides, *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in on_head.items())]
-    return head.study("run", root + str(paths[0]), "--out", out, *(f"--set={each}" for each in settings))
+    status = head.study("run", root + str(paths[0]), "--out", out, *(f"--set={each}" for each in settings))
+    return status or _bring_home(head, out)
+
+
+def ablate(head: Head, path: Path, settings: str, seeds: int) -> int:
+    return head.study("ablate", path, f"--settings={settings}", f"--seeds={seeds}") or _bring_home(head, path)
+
+
+def _bring_home(head: Head, path: Path) -> int:
+    """Unasked, since `ray down` may delete the head's disk."""
+    say(f"\nCopying {path} to this machine. It stays on the head too.", "dim")
+    try:
+        return pull(head, path)
+    except InputError as error:
+        warn(f"The study is only on the head: {error} Then: study pull {path} --cluster FILE")
+        return 0
 
 
 def pull(head: Head, path: Path) -> int:

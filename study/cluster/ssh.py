@@ -68,7 +68,8 @@ class Head:
 
     def _rsync(self, *arguments: str) -> None:
         command = ["rsync", "--recursive", "--times", "--protect-args", "--rsh", shlex.join(self._ssh), *arguments]
-        if (done := subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True)).returncode:
+        command += ["--info=progress2"] * out.is_terminal  # a study or a model may be gigabytes
+        if (done := subprocess.run(command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)).returncode:
             raise InputError(f"Copying to or from {self._target} failed: {done.stderr.strip()[:500]}")
 
     def _run(self, command: Sequence[object], options: list[str], **streams: Any) -> subprocess.CompletedProcess[Any]:

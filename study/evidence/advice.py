@@ -89,6 +89,9 @@ def _on_training(findings: Findings, winner: Row) -> Iterator[str]:
 
 
 def _on_certainty(findings: Findings) -> Iterator[str]:
+    if (profile := findings.profiles.get("validation")) and profile.passages < 2:
+        yield "The validation questions are all on one passage, so rows cannot be compared. Add data."
+        return
     if (own := findings.score) and own.f1.high - own.f1.low > _WIDE_INTERVAL:
         yield (
             f"The {own.part} set fixes a score only to within {own.f1.high - own.f1.value:.0f} F1 either way. "

@@ -46,6 +46,6 @@ def require_successor(new: Folder, old: Folder, place: str) -> None:
         raise InputError(f"{place} holds work that would be lost: it is further on. Move one of the two copies away.")
 
 
-def _work_in(folder: Folder) -> set[tuple[str, int]]:
+def _work_in(folder: Folder) -> set[tuple[int, str]]:
     trials = [*Ledger(folder.ledger).trials, *Ledger(folder.ledger, ablation=True).trials]
-    return {(trial.identity, each.step) for trial in trials for each in trial.evaluations}
+    return {(trial.number, trial.course.key(each.step)) for trial in trials for each in trial.evaluations}

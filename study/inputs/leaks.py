@@ -30,23 +30,28 @@ class Leak:
         )
 
 
+def wording(text: str) -> int:
+    """The same for texts that differ only in case and spacing."""
+    return hash("".join(text.casefold().split()))
+
+
 def leaks_in(parts: Mapping[str, Sequence[Question]]) -> Iterator[Leak]:
-    """One for each pair of parts that have questions, whether or not anything leaks. Case and spacing do not count."""
-    wording = cache(lambda text: hash("".join(text.casefold().split())))
+    """One for each pair of parts that have questions, whether or not anything leaks."""
+    said = cache(wording)
 
     def marks(each: Question) -> set[tuple[int, int]]:
         texts = each.context, *(gold.text for gold in each.answers)
-        return {(wording(each.question), wording(text)) for text in texts}
+        return {(said(each.question), said(text)) for text in texts}
 
     filled = {part: [each for each in questions if each.context] for part, questions in parts.items() if questions}
     for (earlier, seen), (later, held) in combinations(filled.items(), 2):
-        passages, asked = {wording(each.context) for each in seen}, {wording(each.question) for each in held}
-        known = {mark for each in seen if wording(each.question) in asked for mark in marks(each)}
-        shared = [each for each in held if wording(each.context) in passages]
+        passages, asked = {said(each.context) for each in seen}, {said(each.question) for each in held}
+        known = {mark for each in seen if said(each.question) in asked for mark in marks(each)}
+        shared = [each for each in held if said(each.context) in passages]
         yield Leak(
             earlier,
             later,
-            len({wording(each.context) for each in shared}),
+            len({said(each.context) for each in shared}),
             [each.id for each in shared],
             [each.id for each in held if not known.isdisjoint(marks(each))],
         )

@@ -1,21 +1,22 @@
 """The training, validation and test questions of a study."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from search_spaces.loading import blame
 from search_spaces.schema import Data
-from study.inputs.leaks import leaks_in
+from study.inputs.leaks import leaks_in, wording
 from study.inputs.sources import load_source
 from trainables.data.columns import Naming
-from trainables.data.corpus import Corpus, suspected_markers
+from trainables.data.corpus import Corpus, counted, suspected_markers
 from trainables.data.questions import UNKNOWN, Question
 from trainables.errors import InputError, nearest
 from trainables.scoring.breakdowns import GROUPS
 
-_ENOUGH_ARTICLES = 10
+_ENOUGH_ARTICLES, _ENOUGH_QUESTIONS = 10, 30
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,22 @@ class Splits:
     @property
     def notes(self) -> list[str]:
         of_sources = [note for corpus in self.corpora.values() for note in corpus.notes()]
-        return [*dict.fromkeys(of_sources), *(str(leak) for leak in leaks_in(self.parts) if leak)]
+        return [*dict.fromkeys(of_sources), *self.warnings()]
+
+    def warnings(self) -> Iterator[str]:
+        """What would make the scores mislead."""
+        if len(self.validation) < _ENOUGH_QUESTIONS:
+            yield (
+                f"With {counted(len(self.validation), 'question')} to validate on, the winner is chosen mostly by "
+                "luck. That will do to try the commands; to tell settings apart takes hundreds."
+            )
+        for part in ("validation", "test"):
+            if unusable := [each.id for each in self.parts[part] if not each.usable]:
+                yield (
+                    f"The {part} scores will be too low: they count {counted(len(unusable), 'question')} that cannot "
+                    f"be used, such as id {unusable[0]}."
+                )
+        yield from (str(leak) for leak in leaks_in(self.parts) if leak)
 
 
 def load_splits(data: Data, base: Path) -> Splits:
@@ -110,13 +126,12 @@ def hold_out(questions: Sequence[Question], shares: dict[str, float], by: str, s
 
 def _groups(questions: Sequence[Question], by: str) -> list[list[int]]:
     """A passage goes with the first value that it is seen with, so that it never lands on two sides."""
-    home: dict[str, str] = {}
-    groups: dict[str, list[int]] = {}
+    home: dict[int, object] = {}
+    groups: dict[object, list[int]] = {}
+    passage_of = cache(wording)
     for at, each in enumerate(questions):
-        value = each.columns.get(by)
-        groups.setdefault(
-            home.setdefault(each.context, each.context if value in (None, "") else str(value)), []
-        ).append(at)
+        passage, value = passage_of(each.context), each.columns.get(by)
+        groups.setdefault(home.setdefault(passage, passage if value in (None, "") else str(value)), []).append(at)
     return list(groups.values())
 
 

@@ -162,17 +162,15 @@ def _show_scores(standing: Standing, row: Row) -> None:
 
 def _scores(scores: Metrics) -> str:
     answerable = f"  answerable F1 {scores.get('f1/answerable/yes', 0):.2f}" if "f1/answerable/no" in scores else ""
-    return f"EM {scores['em']:.2f}  F1 {scores['f1']:.2f}{answerable}  ({scores['count']:,} questions)"
+    return f"EM {scores['em']:.2f}  F1 {scores['f1']:.2f}{answerable}  ({counted(int(scores['count']), 'question')})"
 
 
 def show_next_steps(folder: Folder) -> None:
-    program, study, suffix = _program(), shlex.quote(str(folder.shown)), os.environ.get(ADVICE_SUFFIX)
+    study, suffix = shlex.quote(str(folder.shown)), os.environ.get(ADVICE_SUFFIX, "")
+    program = "study" if suffix else _program()
     best = shlex.quote(str(folder.shown / folder.best.name))
     say(f"\nThe report is {folder.shown / folder.report.name}, and every row is in {folder.results.name}. Next:")
-    if suffix:
-        program = "study"
-        say(f"  study pull {study}{suffix}")
-    say(f"  {program} ablate {study}{suffix or ''}")
+    say(f"  {program} ablate {study}{suffix}")
     say(f"  {program} ui {study}")
     say(f'  {program} predict --model {best} --question "..." --context "..."')
     say(f"  {program} evaluate --model {best} --data FILE")

@@ -18,6 +18,7 @@ from trainables.errors import InputError
 
 MOST_CHARACTERS = 2_000_000  # in a passage or a question
 _HALF_CHARACTER = re.compile("[\ud800-\udfff]")  # left where a program cut UTF-16 text; no tokenizer takes it
+_LIKE_A_MARKER = re.compile(r"\W*(n/?a|nan|nil|none|null|unknown|unanswerable|no.?answer|\w*.?not.?found)?\W*", re.I)
 _SQUAD_FIELDS = {"id", "question", "context", "answers", "is_impossible", "plausible_answers"}
 
 
@@ -118,8 +119,7 @@ class _Collector:
             fault = str(error)
         corpus.row_answers.append(golds[0].text if golds and not fault else "")
         if golds and not fault and all(gold.start is None for gold in golds):
-            partly = " but inside another word; give its offset if that is meant" * (golds[0].text in context)
-            fault = f"its answer {reprlib.repr(golds[0].text)} is not in its passage{partly}"
+            fault = f"its answer {reprlib.repr(golds[0].text)} is not in its passage{_way_out(golds[0].text, context)}"
             # The scorer would read an answer such as "-" as "no answer", and reward abstaining.
             golds = tuple(gold for gold in golds if normalise(gold.text, unspaced=False)) or (UNKNOWN,)
 
@@ -213,3 +213,9 @@ def _cut_appended_marker(questions: list[Question], markers: Sequence[str]) -> N
 def _within(gold: Gold, context: str) -> Gold:
     text = "" if gold.start is None else context[gold.start : gold.start + len(gold.text)]
     return Gold(text, gold.start) if text else Gold(gold.text, None)
+
+
+def _way_out(answer: str, context: str) -> str:
+    if len(answer) < 40 and _LIKE_A_MARKER.fullmatch(answer):
+        return "; if it means that there is none, name it in data.no_answer or --no-answer"
+    return " but inside another word; give its offset if that is meant" * (answer in context)
