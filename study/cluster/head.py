@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import subprocess
 import sys
 import time
@@ -19,6 +20,7 @@ from trainables.settings import digest
 
 HOME = ".qa-study"  # in the home folder of every node: cluster/node.sh fills it
 _FILES = ".detached"  # in the study's folder
+_SENT = re.compile(rf"/\S*/{re.escape(HOME)}/sent/\w+")  # without this, a path is the one that the laptop knows
 
 
 def default_study() -> str | None:
@@ -79,7 +81,7 @@ def _follow(files: Path, folder: Folder) -> int:
             ended = _lock(alive)
             for stream, tell in ((output, say), (errors, warn)):
                 if text := stream.read():
-                    tell(text.removesuffix("\n"))
+                    tell(_SENT.sub("", text.removesuffix("\n")))
             if show and folder.ledger.exists():
                 show(Standing.of(Ledger(folder.ledger, folder.ablating.exists()), live=True))
             time.sleep(0 if ended else 1)

@@ -57,6 +57,7 @@ def run(head: Head, study: str | None, out: Path | None, overrides: Sequence[str
     on_head |= {f"space.{name}": domain for name, domain in space.items() if domain != file.study.space[name]}
     say(f"Sending {file.path.name} and its files to the head.", "dim")
     head.send(paths, root)
+    _hand_over(head, Folder(out))
     settings = [*overrides, *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in on_head.items())]
     status = head.study("run", root + str(paths[0]), "--out", out, *(f"--set={each}" for each in settings))
     return status or _bring_home(head, out)
@@ -64,6 +65,16 @@ def run(head: Head, study: str | None, out: Path | None, overrides: Sequence[str
 
 def ablate(head: Head, path: Path, settings: str, seeds: int) -> int:
     return head.study("ablate", path, f"--settings={settings}", f"--seeds={seeds}") or _bring_home(head, path)
+
+
+def _hand_over(head: Head, folder: Folder) -> None:
+    """A head that lacks the study, as a new one does, goes on from this machine's copy."""
+    if folder.lock.exists() and not head.has(folder.shown / folder.lock.name):
+        say(f"The head will resume {folder.shown} from the copy here.", "dim")
+        partial = folder.shown.with_name(f".{folder.root.name}.partial")
+        with folder.claimed():
+            head.put([path for name in folder.contents if (path := folder.root / name).exists()], partial)
+        head.shell("sh", "-c", 'rm -rf "$1/.detached" "$1/.claim"; mv -T "$0" "$1"', partial, folder.shown)
 
 
 def _bring_home(head: Head, path: Path) -> int:
@@ -104,7 +115,7 @@ def export(head: Head, path: Path, to: Path, options: Sequence[str]) -> int:
     there = path / f".export-{uuid.uuid4().hex}"
     try:
         status = head.study("export", path, "--to", there, "--called", to, *options)
-        if head.shell("sh", "-c", '[ -e "$0" ] && echo written', there):  # also if only registering has failed
+        if head.has(there):  # also if only registering has failed
             to.parent.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=to.parent, prefix=".") as scratch:
                 head.fetch(there, Path(scratch))

@@ -54,6 +54,14 @@ class Head:
         """What the command prints."""
         return str(self._run(command, [], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True).stdout)
 
+    def has(self, path: Path) -> bool:
+        return not self._run(["test", "-e", path], [], stdin=subprocess.DEVNULL).returncode
+
+    def put(self, paths: Sequence[Path], to: Path) -> None:
+        """Copies these files and folders into the folder `to`."""
+        self.shell("mkdir", "-p", "--", to)
+        self._rsync("--hard-links", *map(str, paths), f"{self._target}:{to}/")
+
     def send(self, paths: Sequence[Path], to: str) -> None:
         """Makes the folder `to` hold these files and no others, each under its full path."""
         self.shell("mkdir", "-p", to)

@@ -45,6 +45,7 @@ def _on_edges(findings: Findings, winner: Row) -> Iterator[str]:
         return
     axes = {axis.place.rpartition(".")[2]: axis for axis, _ in findings.space.locate(winner.settings)[1]}
     equals = [row for row in findings.standing.rows if row.eligible and row.merit == winner.merit]
+    tied, undecided = [row for row in findings.standing.rows if row.key in findings.tied], []
     for name, value in winner.settings.items():
         if isinstance(value, str | bool) or name == "seed" or any(row.settings.get(name) != value for row in equals):
             continue
@@ -55,8 +56,17 @@ def _on_edges(findings: Findings, winner: Row) -> Iterator[str]:
         bounds = SETTINGS[name].metadata["rule"].bounds
         if place is not None and not _NEAR_THE_END < place < 1 - _NEAR_THE_END:
             end, way, limit = ("top", "higher", "le") if place > 0.5 else ("bottom", "lower", "ge")
-            if value != bounds.get(limit):
+            if value == bounds.get(limit):
+                continue
+            if any(row.settings.get(name, value) != value for row in tied):
+                undecided.append(f"{name} {short(value)}")
+            else:
                 yield f"The winner's {name}, {short(value)}, is at the {end} edge of what was tried. Try {way} values."
+    if undecided:
+        yield (
+            f"The winner is at an edge of what was tried with {', '.join(undecided)}. Values beyond may do better, "
+            "though rows with other values are tied with it."
+        )
 
 
 def _place_on(value: float, axis: Axis) -> float | None:

@@ -31,13 +31,18 @@ class Pace:
     @torch.inference_mode()
     def of(cls, reader: Reader, windows: Windows, workload: Workload) -> Self:
         count = 1 + np.searchsorted(windows.length.cumsum()[:-1], reader.cpu_tokens_at_once // _TIMED_SHARE)
-        hardware, seconds = workload.hardware(), []
-        for _ in range(2):  # the first pass loads the weights
-            batch, began = windows.batch(np.arange(count), hardware.device), time.perf_counter()
-            with hardware.autocast():
-                reader.eval().encode(batch)
-            seconds.append(time.perf_counter() - began)
-        reading = min(seconds) * torch.get_num_threads() / len(batch.ids)
+        hardware, threads, seconds = workload.hardware(), torch.get_num_threads(), []
+        batch = windows.batch(np.arange(count), hardware.device)
+        torch.set_num_threads(1)  # whose own time does not depend on what else the machine is doing
+        try:
+            for _ in range(2):  # the first pass loads the weights
+                began = time.thread_time()
+                with hardware.autocast():
+                    reader.eval().encode(batch)
+                seconds.append(time.thread_time() - began)
+        finally:
+            torch.set_num_threads(threads)
+        reading = min(seconds) / len(batch.ids)
         # Going back through a layer costs twice as much as going forward, and a frozen one is spared that.
         layers = [each for each in reader.modules() if not isinstance(each, nn.Embedding)]
         weights = [weight for each in layers for weight in each.parameters(recurse=False)]

@@ -86,7 +86,9 @@ def state_of(standing: Standing, row: Row) -> str:
     status = standing.status(row.trial)[0]
     if status == "completed":
         return "untrained" if row.trial.untrained else status
-    return f"{'waiting' if row.trial.held and standing.live else status} {row.trial.progress:.0%}"
+    if row.trial.status == "running":
+        status = "paused" if not standing.live else "waiting" if row.trial.held else status
+    return f"{status} {row.trial.progress:.0%}"
 
 
 @contextmanager

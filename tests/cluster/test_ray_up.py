@@ -180,12 +180,23 @@ def test_a_killed_worker_loses_nothing_and_trials_have_ended_on_both_workers(lab
 
 
 def test_the_export_scores_the_first_row_of_the_pulled_results(lab):
-    lab.study("pull")
     rows = results(lab.launcher.home / "studies" / "small")
-    assert rows == results(lab.folder)
+    assert rows == results(lab.folder)  # the run brought them home
+    shutil.rmtree(lab.launcher.home / "studies")
+    lab.study("pull")
+    assert rows == results(lab.launcher.home / "studies" / "small")
     lab.study("export", "--to winner")
     printed = lab.launcher.run("study evaluate --model winner --data data/validation.json --json 2>/dev/null")
     assert json.loads(printed)["f1"] == float(rows[0]["f1"]) > 10
+
+
+def test_a_head_that_has_lost_the_study_goes_on_from_the_copy_at_home(lab):
+    before = lab.trials()
+    shutil.rmtree(lab.head.home / "studies")
+    with lab.following(trials=9) as follower:
+        await_winner(follower)
+    assert_nothing_was_lost(lab, before)
+    assert len(results(lab.launcher.home / "studies" / "small")) == 2 * len(lab.trials()) == 18
 
 
 def test_the_ui_comes_through_a_tunnel_and_ends_with_it(lab):

@@ -72,6 +72,7 @@ def test_the_report_of_an_unfinished_study_says_so_first(tmp_path, steps, leader
     text = report_text(folder)
     assert f"Conclusion This study is unfinished: {steps // 8} of 3 trials have ended" in text
     assert leader in text
+    assert steps == 0 or "paused 25%" in text
 
 
 def test_the_report_of_a_study_that_failed_gives_the_reasons_and_no_winner(tmp_path):
@@ -94,6 +95,18 @@ def test_advice_names_an_edge_that_can_be_passed_and_answers_that_no_row_can_rea
     too_long, edge, _ = advise(Findings(folder, live=False))
     assert too_long.startswith("25% of the validation answers are longer than any max_answer_length tried, 2 words")
     assert edge == "The winner's gamma, 2, is at the top edge of what was tried. Try higher values."
+
+
+def test_an_edge_is_no_advice_to_go_further_if_other_values_are_tied(grid, tmp_path):
+    tied = study_in(tmp_path, {"gamma": [1, 2]}, lambda each, _: 50 + each["gamma"] / 1000)
+    assert "with gamma 2. Values beyond may do better, though rows" in " ".join(advise(Findings(tied, live=False)))
+    assert "gamma, 2, is at the top edge" in " ".join(advise(Findings(grid, live=False)))
+
+
+def test_models_of_one_name_are_told_apart(tmp_path):
+    models = ["/runs/a/step-5", "/runs/b/step-5", "ann/reader", "reader", "bo/other"]
+    standing = Findings(study_in(tmp_path, {"model": models}, lambda settings, step: 50), live=False).standing
+    assert list(map(standing.name, standing.rows)) == ["a/step-5", "b/step-5", "ann/reader", "reader", "other"]
 
 
 def test_a_table_has_mean_deviation_and_count(tmp_path, capsys):

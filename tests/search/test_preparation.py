@@ -1,15 +1,22 @@
 import json
+from dataclasses import replace
 
 import pytest
 
 from search_spaces.loading import load_study
 from study.folder.layout import Folder
+from study.folder.ledger import Ledger
+from study.folder.store import Store
 from study.inputs.continuity import lock_for
+from study.inputs.effort import Pace
+from study.inputs.extension import extend
+from study.inputs.leaks import leaks_in
 from study.inputs.preparation import Preparation
 from study.inputs.splits import hold_out
 from tests.support.data import WORKSHOP, ask, workshop
 from trainables.errors import InputError
 from trainables.readers.pretrained import Pretrained
+from trainables.training.recipe import chart
 
 
 @pytest.fixture
@@ -34,6 +41,52 @@ def test_without_titles_a_split_keeps_passages_whole():
         hold_out(questions[:2], {"validation": 0.1, "test": 0.1}, "title", seed=0)
 
 
+def test_a_passage_stays_on_one_side_however_it_is_spaced_or_capitalised():
+    questions = [ask(text.format(at), str(at)) for at in range(30) for text in ("a cat {}", "A cat  {}\n")]
+    assert not any(leak.passages for leak in leaks_in(hold_out(questions, {"validation": 0.5}, "title", seed=0)))
+
+
+def test_held_out_questions_that_are_too_few_or_unusable_are_warned_of(prepare, tmp_path):
+    assert prepare().notes == []
+    (tmp_path / "few.csv").write_text("id,question,context,answer\na,Who?,Ann rides.,Ann\nb,Why?,Bo rides.,N/A\n")
+    fault, few, unusable = prepare("data.validation=few.csv").notes
+    assert "'N/A' is not in its passage; if it means that there is none, name it in data.no_answer" in fault
+    assert few.startswith("With 2 questions to validate on")
+    assert unusable == "The validation scores will be too low: they count 1 question that cannot be used, such as id b."
+
+
+def test_long_passages_get_a_hint_and_a_shortlist_sees_only_the_training_answers(prepare):
+    narrow = "space.window=32", "space.overlap=12"
+    whole, few = prepare(*narrow), prepare(*narrow, "space.shortlist=1")
+    assert ["space.shortlist: 3" in " ".join(each.notes) for each in (whole, few)] == [True, False]
+    settings = [next(iter(each.trials(next(each.file.space.grid())))).settings for each in (whole, few)]
+
+    def lost(part):
+        return [each.workload.windows(s, part).unreachable() for each, s in zip((whole, few), settings, strict=True)]
+
+    assert lost("train")[0] == lost("train")[1]
+    assert lost("validation")[0] < lost("validation")[1]
+
+
+def test_the_time_of_a_trial_counts_its_epochs_and_evaluations(prepare):
+    prepared = prepare("space.epochs=3")
+    workload, [trial] = prepared.workload, prepared.trials(next(prepared.file.space.grid()))
+    train, validation = (workload.windows(trial.settings, part).length.sum() for part in ("train", "validation"))
+    assert Pace(1, 10).trial(trial.settings, workload, 4) == pytest.approx(30 * train + 4 * validation)
+    assert prepared.duration(8, cores=2) == pytest.approx(4 * prepared.duration(1, cores=1))
+    assert prepared.duration(1, cores=1) > 0
+
+
+def test_a_study_from_before_a_setting_existed_resumes_without_repeating_a_trial(prepare, tmp_path):
+    prepared, ledger = prepare("space.gamma=2"), Ledger(tmp_path / "ledger.db")
+    [trial] = prepared.trials(next(prepared.file.space.grid()))
+    older = {name: value for name, value in trial.settings.items() if name != "shortlist"}
+    assert chart(older, 40, "data") == chart(trial.settings, 40, "data")
+    ledger.add([replace(trial, settings=older)])
+    extend(ledger, prepared, Store(tmp_path / "store"))
+    assert [each.identity for each in ledger.trials] == [trial.identity]
+
+
 def test_models_with_one_tokenizer_share_their_data_and_one_that_answers_gets_untrained_rows(
     prepare, tiny, monkeypatch
 ):
@@ -45,7 +98,7 @@ def test_models_with_one_tokenizer_share_their_data_and_one_that_answers_gets_un
     )
     assert len(calls) == 2  # the training and the validation questions
     [untrained] = prepared.untrained()
-    assert untrained.settings == {"model": reader, "window": 384, "overlap": 128, "epochs": 0}
+    assert untrained.settings == {"model": reader, "window": 384, "overlap": 128, "shortlist": 0, "epochs": 0}
     assert [each["max_answer_length"] for each in untrained.decodings] == [5, 9]
 
 

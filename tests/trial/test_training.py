@@ -8,8 +8,9 @@ from tests.support.trainings import BASE, QUESTIONS, changed, start, weights
 from trainables.answering.decoding import Decoding
 from trainables.answering.reading import DivergedError, read
 from trainables.hardware import Hardware
+from trainables.settings import digest
 from trainables.training import optimiser
-from trainables.training.recipe import chart, effective
+from trainables.training.recipe import DEFAULTS, TRAINING_VERSION, chart, effective
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
@@ -119,3 +120,11 @@ def test_a_batch_that_does_not_fit_in_memory_is_split_and_its_gradients_added_up
     )
     with pytest.raises(torch.OutOfMemoryError):
         too_wide.advance(1)
+
+
+def test_the_fixed_defaults_are_those_of_this_training_version():
+    """A state's name leaves them out. A new setting may be added here, but a changed value needs a new version."""
+    known = "embeddings rnn hidden_size characters match_features self_attention head frozen_layers shortlist schedule"
+    known += " warmup weight_decay batch_size gamma sampling difficulty pace empty_windows"
+    known += " rl rl_start rl_blend rl_weight rl_estimator rl_reward"
+    assert (TRAINING_VERSION, digest([DEFAULTS[name] for name in known.split()])) == (2, "fbd630ac716be51c570a")
