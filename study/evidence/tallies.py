@@ -8,28 +8,23 @@ import numpy as np
 
 from study.evidence.intervals import Floats
 from study.folder.archive import Archive
+from study.inputs.articles import grouped
 from trainables.data.questions import Question
 
-_ENOUGH_ARTICLES = 10
 _MOST_CLUSTERS = 256  # beyond that, several articles or passages are resampled as one, which keeps a tally small
 
 
 @dataclass(frozen=True)
 class Clusters:
-    """Questions on one text succeed and fail together, so they are never resampled singly."""
+    """What is resampled."""
 
     unit: str  # "articles" or "passages"
     of_question: list[int]
 
     @classmethod
     def of(cls, questions: Sequence[Question]) -> Self:
-        article: dict[str, str] = {}  # a passage goes with the first title that it is seen with
-        for each in questions:
-            article.setdefault(each.context, str(each.columns.get("title") or ""))
-        titled = all(article.values()) and len(set(article.values())) >= _ENOUGH_ARTICLES
-        texts = [article[each.context] if titled else each.context for each in questions]
-        numbers = {text: number % _MOST_CLUSTERS for number, text in enumerate(dict.fromkeys(texts))}
-        return cls("articles" if titled else "passages", [numbers[text] for text in texts])
+        unit, numbers = grouped(questions)
+        return cls(unit, [number % _MOST_CLUSTERS for number in numbers])
 
     def tally(self, part: str, model: str, marks: Floats) -> dict[str, object]:
         """The archive's records for [question, 2] marks of the model that a `Row.model_key` names."""

@@ -1,8 +1,8 @@
 """Whether a study may go on in a folder: it may grow, but two experiments never mix."""
 
+import re
 import uuid
 from collections.abc import Iterator
-from urllib.parse import urlsplit
 
 from search_spaces.domains import DECODING
 from search_spaces.schema import Study
@@ -51,9 +51,9 @@ def _defaults(prepared: Preparation, settings: Settings) -> Settings:
     return {name: value for name, value in usual.items() if suits(name, settings["model"])}
 
 
-def without_password(uri: str) -> str:
-    password = urlsplit(uri).password
-    return uri.replace(f":{password}@", ":***@") if password else uri
+def without_password(text: str) -> str:
+    """In any address that it holds."""
+    return re.sub(r"(://[^/:@\s]*:)[^/\s]+@", r"\1***@", text)
 
 
 def _changes(before: Lock, after: Lock) -> Iterator[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
+from study.inputs.articles import wording
 from trainables.data.corpus import counted
 from trainables.data.questions import Question
 
@@ -28,11 +29,6 @@ class Leak:
             f"The {self.later} scores may be too high: {self.earlier} holds {counted(self.passages, 'passage')} and "
             f"{counted(len(self.repeated), 'question')} of {self.later} too (see ids {examples})."
         )
-
-
-def wording(text: str) -> int:
-    """The same for texts that differ only in case and spacing."""
-    return hash("".join(text.casefold().split()))
 
 
 def leaks_in(parts: Mapping[str, Sequence[Question]]) -> Iterator[Leak]:

@@ -3,12 +3,12 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 from search_spaces.loading import blame
 from search_spaces.schema import Data
-from study.inputs.leaks import leaks_in, wording
+from study.inputs.articles import grouped
+from study.inputs.leaks import leaks_in
 from study.inputs.sources import load_source
 from trainables.data.columns import Naming
 from trainables.data.corpus import Corpus, counted, suspected_markers
@@ -16,7 +16,7 @@ from trainables.data.questions import UNKNOWN, Question
 from trainables.errors import InputError, nearest
 from trainables.scoring.breakdowns import GROUPS
 
-_ENOUGH_ARTICLES, _ENOUGH_QUESTIONS = 10, 30
+_ENOUGH_QUESTIONS = 30
 
 
 @dataclass(frozen=True)
@@ -98,9 +98,10 @@ def hold_out(questions: Sequence[Question], shares: dict[str, float], by: str, s
     """Takes whole articles, or else whole passages, until each part is as near its share of the questions as can be."""
     if by not in ("title", "context", "passage"):
         _require(by, questions, "data.split.by")
-    groups = _groups(questions, by)
-    if by == "title" and len(groups) < _ENOUGH_ARTICLES:
-        groups = _groups(questions, "context")
+    members: dict[int, list[int]] = {}
+    for at, number in enumerate(grouped(questions, by)[1]):
+        members.setdefault(number, []).append(at)
+    groups = list(members.values())
     if len(groups) <= len(shares):
         raise InputError(
             f"data.split: {len(groups)} passages or values of '{by}' cannot be split {len(shares) + 1} ways. "
@@ -122,17 +123,6 @@ def hold_out(questions: Sequence[Question], shares: dict[str, float], by: str, s
         groups = left
     parts["train"] = groups
     return {part: [questions[at] for at in sorted(at for g in held for at in g)] for part, held in parts.items()}
-
-
-def _groups(questions: Sequence[Question], by: str) -> list[list[int]]:
-    """A passage goes with the first value that it is seen with, so that it never lands on two sides."""
-    home: dict[int, object] = {}
-    groups: dict[object, list[int]] = {}
-    passage_of = cache(wording)
-    for at, each in enumerate(questions):
-        passage, value = passage_of(each.context), each.columns.get(by)
-        groups.setdefault(home.setdefault(passage, passage if value in (None, "") else str(value)), []).append(at)
-    return list(groups.values())
 
 
 def _require(column: str, questions: Sequence[Question], place: str) -> None:

@@ -1,7 +1,7 @@
 """`study run`, from the study file to the winner."""
 
+import json
 import os
-import re
 import shutil
 import sys
 from contextlib import suppress
@@ -29,7 +29,6 @@ from study.views.refresh import refreshing, settle
 from study.views.terminal import roughly, show_next_steps, show_outcome
 from study.views.tracking import Tracker
 
-_PASSWORD = re.compile(rb"(://[^/:@\s]*:)[^/\s]+@")  # in an address
 _LOGIT_BYTES = 200  # stored for each question at each evaluation, by a weak model; a good one needs less
 
 
@@ -52,7 +51,8 @@ class _Search(Run):
         self._introduce()
 
         self._lock.write(folder)
-        write_whole(folder.study_file, _PASSWORD.sub(rb"\1***@", file.path.read_bytes()))
+        given = file.path.read_bytes()
+        write_whole(folder.study_file, without_password(given.decode(json.detect_encoding(given))).encode())
         keep_questions(folder, self._prepared.splits.validation)
         self._open()
         self._ledger, self._tracker = Ledger(folder.ledger), Tracker(folder, self._lock, server)
@@ -96,7 +96,9 @@ class _Search(Run):
         holders = min(slots + waiting + self._study.storage.keep, self._trainings)
         logits = _LOGIT_BYTES * len(splits.validation) * self._study.search.evaluations * self._trainings
         needed, free = prepared.weight_bytes * (5 * holders + 1) + logits, shutil.disk_usage(self._folder.root).free
-        (warn if needed > free else say)(f"Disk: up to about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free")
+        (warn if needed > free else say)(
+            f"Disk: up to about {max(needed / 1e9, 0.1):.1f} GB, of {free / 1e9:.1f} GB free"
+        )
 
     def _search(self) -> str:
         """Returns the fault that cut it short, if any."""
