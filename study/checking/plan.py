@@ -11,7 +11,7 @@ from study.checking.findings import Section
 from study.checking.reach import reach
 from study.execution.resources import Allocation, wants_gpu
 from study.execution.this_machine import ThisMachine
-from study.inputs.leaks import leaks_in
+from study.inputs.duration import duration
 from study.inputs.preparation import Preparation
 from study.inputs.splits import Splits
 from study.views.terminal import roughly
@@ -54,7 +54,7 @@ def _splits(splits: Splits) -> Section:
         section.lines[part.capitalize()] = counted(len(questions), "question")
     if not splits.test:
         section.lines["Test"] = "none, so the winner's score will be optimistic"
-    leaks = list(leaks_in(splits.parts))
+    leaks = splits.leaks
     section.facts["leaked_passages"] = passages = sum(leak.passages for leak in leaks)
     section.facts["leaked_questions"] = repeated = sum(len(leak.repeated) for leak in leaks)
     section.lines["Leaks"] = f"{counted(passages, 'passage')} and {counted(repeated, 'question')} lie in two splits"
@@ -95,6 +95,6 @@ def _resources(prepared: Preparation, site: ThisMachine, trainings: int) -> Sect
     slots = min(each.slots(machines), trainings)
     section.facts |= {"cpus_per_trial": each.cpus, "gpus_per_trial": each.gpus, "trials_at_once": slots}
     section.lines["Trials"] = f"up to {slots} at a time, with {each} each"
-    if seconds := prepared.duration(trainings, slots * each.cpus):
+    if seconds := duration(prepared, trainings, slots * each.cpus):
         section.facts["seconds"], section.lines["Time"] = round(seconds), roughly(seconds)
     return section

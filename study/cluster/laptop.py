@@ -17,6 +17,8 @@ from study.folder.snapshot import require_successor
 from trainables.errors import InputError
 from trainables.settings import digest
 
+_PULLED, _PARTIAL = ".pulled", ".partial"  # in the study's folder
+
 
 def run(head: Head, study: str | None, out: Path | None, overrides: Sequence[str]) -> int:
     """Sends the study file and the local files that it names, which keep their places relative to each other."""
@@ -57,34 +59,38 @@ def run(head: Head, study: str | None, out: Path | None, overrides: Sequence[str
     on_head |= {f"space.{name}": domain for name, domain in space.items() if domain != file.study.space[name]}
     say(f"Sending {file.path.name} and its files to the head.", "dim")
     head.send(paths, root)
-    _hand_over(head, Folder(out))
+    if not backup:  # which is at least as far on
+        _hand_over(head, Folder(out))
     settings = [*overrides, *(f"{key}={json.dumps(value, ensure_ascii=False)}" for key, value in on_head.items())]
     status = head.study("run", root + str(paths[0]), "--out", out, *(f"--set={each}" for each in settings))
-    return status or _bring_home(head, out)
+    return _bring_home(head, out, status)
 
 
 def ablate(head: Head, path: Path, settings: str, seeds: int) -> int:
-    return head.study("ablate", path, f"--settings={settings}", f"--seeds={seeds}") or _bring_home(head, path)
+    return _bring_home(head, path, head.study("ablate", path, f"--settings={settings}", f"--seeds={seeds}"))
 
 
 def _hand_over(head: Head, folder: Folder) -> None:
-    """A head that lacks the study, as a new one does, goes on from this machine's copy."""
-    if folder.lock.exists() and not head.has(folder.shown / folder.lock.name):
-        say(f"The head will resume {folder.shown} from the copy here.", "dim")
-        partial = folder.shown.with_name(f".{folder.root.name}.partial")
-        with folder.claimed():
-            head.put([path for name in folder.contents if (path := folder.root / name).exists()], partial)
-        head.shell("sh", "-c", 'rm -rf "$1/.detached" "$1/.claim"; mv -T "$0" "$1"', partial, folder.shown)
+    """A head that lacks the study, as a new one does, goes on from the copy that came from a head before."""
+    if not (folder.lock.exists() and (folder.root / _PULLED).exists()) or head.has(folder.shown / folder.lock.name):
+        return
+    say(f"The head lacks {folder.shown}, and gets the copy from this machine.", "dim")
+    partial = folder.shown / _PARTIAL
+    with folder.claimed():
+        head.put([path for name in folder.contents if (path := folder.root / name).exists()], partial)
+    # Other files there are left alone, and the run then refuses the folder.
+    head.shell("sh", "-c", '[ -z "$(ls "$1")" ] && mv "$0"/* "$1"; rm -rf "$0"', partial, folder.shown)
 
 
-def _bring_home(head: Head, path: Path) -> int:
-    """Unasked, since `ray down` may delete the head's disk."""
-    say(f"\nCopying {path} to this machine. It stays on the head too.", "dim")
-    try:
-        return pull(head, path)
-    except InputError as error:
-        warn(f"The study is only on the head: {error} Then: study pull {path} --cluster FILE")
-        return 0
+def _bring_home(head: Head, path: Path, status: int) -> int:
+    """Unasked, since `ray down` may delete the head's disk. A run that a fault has paused ends with status 1."""
+    if status in (0, 1) and head.has(path / Folder(path).lock.name):
+        say(f"\nCopying {path} to this machine. It stays on the head too.", "dim")
+        try:
+            pull(head, path)
+        except InputError as error:
+            warn(f"The study is only on the head: {error} Then: study pull {path} --cluster FILE")
+    return status
 
 
 def pull(head: Head, path: Path) -> int:
@@ -95,18 +101,30 @@ def pull(head: Head, path: Path) -> int:
         return status
     try:
         with folder.claimed():
-            if folder.lock.exists():
-                with tempfile.TemporaryDirectory() as scratch:
-                    for each in (folder.lock, folder.ledger):
-                        head.fetch(path / name / each.name, Path(scratch))
-                    require_successor(Folder(Path(scratch)), folder, str(path))
-            # Only the study's own folders lose what the head has deleted: a user's files beside them stay.
-            only_ours = [f"--filter=R /{each.name}/**" for each in (folder.store, folder.best)] + ["--filter=P *"]
-            head.fetch(f"{path / name}/", folder.root, "--delay-updates", "--delete-after", *only_ours)
+            (_update if folder.lock.exists() else _fill)(folder, head, path / name)
+            (folder.root / _PULLED).touch()
     finally:
         head.shell("rm", "-rf", "--", path / name)
     say(f"{path} is up to date.")
     return 0
+
+
+def _fill(folder: Folder, head: Head, snapshot: Path) -> None:
+    """Out of sight until it is whole, so that a copy that was cut short is simply taken up again."""
+    head.fetch(f"{snapshot}/", partial := folder.root / _PARTIAL, "--delete")
+    for path in sorted(partial.iterdir(), key=lambda path: path.name != folder.lock.name):
+        path.rename(folder.root / path.name)
+    partial.rmdir()
+
+
+def _update(folder: Folder, head: Head, snapshot: Path) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        for each in (folder.lock, folder.ledger):
+            head.fetch(snapshot / each.name, Path(scratch))
+        require_successor(Folder(Path(scratch)), folder, str(folder.shown))
+    # Only the study's own folders lose what the head has deleted: a user's files beside them stay.
+    only_ours = [f"--filter=R /{each.name}/**" for each in (folder.store, folder.best)] + ["--filter=P *"]
+    head.fetch(f"{snapshot}/", folder.root, "--delay-updates", "--delete-after", *only_ours)
 
 
 def export(head: Head, path: Path, to: Path, options: Sequence[str]) -> int:

@@ -32,6 +32,7 @@ _TUNE_SETTINGS = {
     "TUNE_MAX_PENDING_TRIALS_PG": str(10**6),  # the searcher sets the limit
 }
 _CLOSING_SECONDS = 300  # for workers to store their state
+_SCORING_SECONDS = 3600  # at a limit, for their last evaluations too
 
 
 class _Searcher(Searcher):
@@ -67,9 +68,9 @@ class _Stopper(tune.Stopper):
     def stop_all(self) -> bool:
         self._tick()
         planner = self._dispatch.planner
-        if not planner.closing or planner.for_good:  # at a limit the last evaluations may take any time
+        if not planner.closing:
             self._open_until = time.monotonic()
-        overdue = time.monotonic() - self._open_until > _CLOSING_SECONDS
+        overdue = time.monotonic() - self._open_until > (_SCORING_SECONDS if planner.for_good else _CLOSING_SECONDS)
         return planner.closing and (overdue or not self._dispatch.begun)
 
     def __reduce__(self) -> Any:

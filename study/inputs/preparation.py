@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from statistics import fmean
 
 from search_spaces.loading import StudyFile, blame
 from search_spaces.space import Configuration
 from study.folder.ledger import Trial
-from study.inputs.effort import Pace, on_long_passages
 from study.inputs.splits import load_splits
-from study.inputs.workload import Workload
+from study.inputs.workload import Workload, tokenised
 from study.search.objective import TRAINING_METRICS
 from trainables.answering.decoding import Decoding
 from trainables.data.questions import fingerprint
 from trainables.errors import InputError, nearest
-from trainables.features.tokens import Tokens
 from trainables.features.windows import Windowing
 from trainables.hardware import Precision
 from trainables.readers.basis import ModelError
@@ -25,6 +22,8 @@ from trainables.scoring.scorer import Scorer
 from trainables.settings import Settings, digest, pick
 from trainables.training.order import Order, difficulties
 from trainables.training.recipe import DEFAULTS, chart, effective, names_in
+
+_MANY_WINDOWS, _SHORTLIST = 8, 3
 
 
 class Preparation:
@@ -40,21 +39,12 @@ class Preparation:
             chosen = (each.settings for each in file.space.extremes(names_in(Model)))
             kinds = {(basis_name(each), basis_setting(each)): each for each in chosen}
             models = {name: find_basis(each, name, file.base, revisions.get(name)) for (name, _), each in kinds.items()}
-
-            by_tokenisation: dict[str, dict[str, Tokens]] = {}
-            tokens = {}
-            for name, model in models.items():
-                if (same := model.tokenisation) not in by_tokenisation:
-                    by_tokenisation[same] = {part: model.tokenise(each) for part, each in parts.items()}
-                tokens[name] = by_tokenisation[same]
-
+            tokens = tokenised(models, parts)
             columns = [column for column in study.data.breakdown_by if column not in GROUPS]
             self.workload = Workload(parts, models, tokens, columns, precision, gpu)
             self._usual_length = Decoding.default_length(splits.train)
             self._sizes: dict[str, int] = {}
-            self._paces: dict[str, Pace] = {}
             self._unloadable: dict[str, str] = {}
-            self._core_seconds: list[float] = []  # of a trial, at each corner of the space
             self.notes = [*splits.notes, *dict.fromkeys(self._check())]
 
     def defaults(self, settings: Settings) -> Settings:
@@ -90,10 +80,6 @@ class Preparation:
     def weight_bytes(self) -> int:
         """Of what a trial of the largest model trains."""
         return max(self._sizes.values(), default=0)
-
-    def duration(self, trainings: int, cores: int) -> float | None:
-        """Rough seconds, if no training shares a start or is stopped early. None on GPUs, which are not timed here."""
-        return trainings * fmean(self._core_seconds) / cores if self._core_seconds else None
 
     def untrained(self) -> list[Trial]:
         """A trial of no steps for each model that already answers questions."""
@@ -134,26 +120,33 @@ class Preparation:
                     f"overlap {settings['overlap']}), and are not trained on. A wider overlap would hold them."
                 )
             if not any(space.values("shortlist")):
-                yield from on_long_passages(settings, workload)
-            if pace := self._paces.get(_design(settings)):
-                self._core_seconds.append(pace.trial(settings, workload, self.file.study.search.evaluations))
+                yield from self._on_long_passages(settings)
 
         for configuration in space.extremes(names_in(Model, Architecture)):
             yield from self._load(DEFAULTS | self.defaults(configuration.settings) | configuration.settings)
 
+    def _on_long_passages(self, settings: Settings) -> Iterator[str]:
+        whole, count = self.workload.windows(settings, "validation"), len(self.splits.validation)
+        if len(whole) >= _MANY_WINDOWS * count:
+            few = self.workload.windows(settings | {"shortlist": _SHORTLIST}, "validation")
+            yield (
+                f"The passages are long: {settings['model']} reads {len(whole) / count:.0f} windows for a question. "
+                f"With space.shortlist: {_SHORTLIST} it would do {len(few) / len(whole):.0%} of that work, and miss "
+                f"the answer to {(few.unreachable() - whole.unreachable()) / count:.0%} of the questions."
+            )
+
     def _load(self, settings: Settings) -> Iterator[str]:
         """This also downloads the weights. If they are damaged, the other models' trials still run."""
-        name, design, workload = basis_name(settings), _design(settings), self.workload
+        name, design = basis_name(settings), design_of(settings)
         if design not in self._sizes and name not in self._unloadable:
             try:
-                reader = build(workload.models[name], settings)
+                reader = build(self.workload.models[name], settings)
                 self._sizes[design] = sum(weight.nbytes for weight in reader.learnt().values())
-                if not workload.gpu:
-                    self._paces[design] = Pace.of(reader, workload.windows(settings, "validation"), workload)
             except ModelError as error:
                 self._unloadable[name] = str(error)
                 yield f"Its trials will fail: {error}"
 
 
-def _design(settings: Settings) -> str:
+def design_of(settings: Settings) -> str:
+    """The same for trials whose readers have one shape."""
     return digest([settings.get(each) for each in (*names_in(Model, Architecture), "frozen_layers")])

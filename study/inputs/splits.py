@@ -3,12 +3,13 @@
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from search_spaces.loading import blame
 from search_spaces.schema import Data
 from study.inputs.articles import grouped
-from study.inputs.leaks import leaks_in
+from study.inputs.leaks import Leak, leaks_in
 from study.inputs.sources import load_source
 from trainables.data.columns import Naming
 from trainables.data.corpus import Corpus, counted, suspected_markers
@@ -30,6 +31,10 @@ class Splits:
     def parts(self) -> dict[str, list[Question]]:
         return {"train": self.train, "validation": self.validation, "test": self.test}
 
+    @cached_property
+    def leaks(self) -> list[Leak]:
+        return list(leaks_in(self.parts))
+
     @property
     def notes(self) -> list[str]:
         of_sources = [note for corpus in self.corpora.values() for note in corpus.notes()]
@@ -48,7 +53,7 @@ class Splits:
                     f"The {part} scores will be too low: they count {counted(len(unusable), 'question')} that cannot "
                     f"be used, such as id {unusable[0]}."
                 )
-        yield from (str(leak) for leak in leaks_in(self.parts) if leak)
+        yield from (str(leak) for leak in self.leaks if leak)
 
 
 def load_splits(data: Data, base: Path) -> Splits:

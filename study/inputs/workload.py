@@ -14,16 +14,18 @@ from trainables.readers.catalogue import basis_name
 from trainables.settings import Settings, pick
 from trainables.training.loop import Training
 
+_WINDOWINGS_KEPT = 12
+
 
 @dataclass(frozen=True)
 class Workload:
     questions: dict[str, list[Question]]  # of "train" and "validation"
     models: Mapping[str, Basis]  # encoders and word vectors, by the name that the study file uses
-    tokens: dict[str, dict[str, Tokens]]  # by model, then part; models with one tokenizer share theirs
+    tokens: dict[str, dict[str, Tokens]]  # by model, then part
     breakdown_by: list[str]
     precision: Precision
     gpu: bool
-    _windows: dict[str, tuple[object, Windows]] = field(default_factory=dict)
+    _windows: dict[object, Windows] = field(default_factory=dict)
 
     def model(self, settings: Settings) -> Basis:
         return self.models[basis_name(settings)]
@@ -32,7 +34,7 @@ class Workload:
         """One whose trials also sit the test set, if there is one."""
         if not test:
             return self
-        tokens = {name: parts | {"test": self.models[name].tokenise(test)} for name, parts in self.tokens.items()}
+        tokens = {name: self.tokens[name] | each for name, each in tokenised(self.models, {"test": test}).items()}
         return replace(self, questions=self.questions | {"test": list(test)}, tokens=tokens)
 
     def hardware(self) -> Hardware:
@@ -49,8 +51,17 @@ class Workload:
         )
 
     def windows(self, settings: Settings, part: str) -> Windows:
-        """The last ones cut are kept, since most trials ask for the same."""
-        model, windowing = basis_name(settings), pick(Windowing, settings)
-        if part not in self._windows or self._windows[part][0] != (model, windowing):
-            self._windows[part] = (model, windowing), Windows(self.tokens[model][part], windowing, part == "train")
-        return self._windows[part][1]
+        """The latest are kept, since most trials ask for the same and a shortlist takes time."""
+        key = model, _, windowing = basis_name(settings), part, pick(Windowing, settings)
+        if key not in self._windows:
+            if len(self._windows) >= _WINDOWINGS_KEPT:
+                del self._windows[next(iter(self._windows))]
+            self._windows[key] = Windows(self.tokens[model][part], windowing, for_training=part == "train")
+        return self._windows[key]
+
+
+def tokenised(models: Mapping[str, Basis], parts: Mapping[str, Sequence[Question]]) -> dict[str, dict[str, Tokens]]:
+    """By model, then part. Models with one tokenizer share theirs."""
+    alike = {model.tokenisation: model for model in models.values()}
+    made = {same: {part: model.tokenise(each) for part, each in parts.items()} for same, model in alike.items()}
+    return {name: made[model.tokenisation] for name, model in models.items()}

@@ -16,6 +16,7 @@ from study.folder.layout import Folder, write_whole
 from study.folder.ledger import Ledger
 from study.folder.validation import keep_questions
 from study.inputs.continuity import without_password
+from study.inputs.duration import duration
 from study.inputs.extension import extend
 from study.report.conclusion import gain, ties
 from study.report.page import write_report
@@ -87,18 +88,17 @@ class _Search(Run):
         slots = min(self._allocation.slots(self._site.machines()), self._trainings)
         each = f"{self._allocation} each, in {prepared.workload.precision}"
         say(f"Trials: {self._trainings}, up to {slots} at a time, with {each}")
-        seconds = prepared.duration(self._trainings, slots * self._allocation.cpus)
-        if seconds and not self._folder.lock.exists():  # a resumed study has been timed
+        timed = self._folder.lock.exists()  # a resumed study has its own steps to go by
+        if not timed and (seconds := duration(prepared, self._trainings, slots * self._allocation.cpus)):
             say(f"Time: {roughly(seconds)}")
         # A state is the weights and Adam's two moments. Running trials, recent starts and those that wait at a rung
         # have one; they and the best trials have weights, on average from fewer than two evaluations.
         waiting = FIELD // self._study.search.reduction * self._study.search.stops_early
         holders = min(slots + waiting + self._study.storage.keep, self._trainings)
         logits = _LOGIT_BYTES * len(splits.validation) * self._study.search.evaluations * self._trainings
-        needed, free = prepared.weight_bytes * (5 * holders + 1) + logits, shutil.disk_usage(self._folder.root).free
-        (warn if needed > free else say)(
-            f"Disk: up to about {max(needed / 1e9, 0.1):.1f} GB, of {free / 1e9:.1f} GB free"
-        )
+        needed = max(prepared.weight_bytes * (5 * holders + 1) + logits, 1e8)
+        free = shutil.disk_usage(self._folder.root).free
+        (warn if needed > free else say)(f"Disk: up to about {needed / 1e9:.1f} GB, of {free / 1e9:.1f} GB free")
 
     def _search(self) -> str:
         """Returns the fault that cut it short, if any."""

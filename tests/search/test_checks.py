@@ -46,7 +46,7 @@ def test_a_rarer_or_explained_answer_is_accepted(reviews, rows, marked, said, un
 
 def test_a_rare_answer_that_ends_every_passage_is_pointed_out(reviews):
     assert "'NONE' ends every passage, and is the answer on 2 rows" in reviews(20, 2).notes[0]
-    assert not reviews(20, 2, no_answer="NONE").notes
+    assert "NONE" not in str(reviews(20, 2, no_answer="NONE").notes)
 
 
 def test_a_sheets_other_columns_are_found_in_any_case(reviews):

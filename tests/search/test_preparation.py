@@ -8,7 +8,7 @@ from study.folder.layout import Folder
 from study.folder.ledger import Ledger
 from study.folder.store import Store
 from study.inputs.continuity import lock_for
-from study.inputs.effort import Pace
+from study.inputs.duration import Pace, duration
 from study.inputs.extension import extend
 from study.inputs.leaks import leaks_in
 from study.inputs.preparation import Preparation
@@ -73,8 +73,18 @@ def test_the_time_of_a_trial_counts_its_epochs_and_evaluations(prepare):
     workload, [trial] = prepared.workload, prepared.trials(next(prepared.file.space.grid()))
     train, validation = (workload.windows(trial.settings, part).length.sum() for part in ("train", "validation"))
     assert Pace(1, 10).trial(trial.settings, workload, 4) == pytest.approx(30 * train + 4 * validation)
-    assert prepared.duration(8, cores=2) == pytest.approx(4 * prepared.duration(1, cores=1))
-    assert prepared.duration(1, cores=1) > 0
+    assert duration(prepare("search.time_limit=2s"), 10**6, cores=1) == 2
+
+
+def test_the_estimate_gives_every_choice_its_turn_and_passes_over_a_model_that_fails(prepare, tiny, monkeypatch):
+    def pace(settings, workload):
+        return Pace(0, 1 + settings["frozen_layers"]) if settings["model"] == tiny().location else 1 / 0
+
+    monkeypatch.setattr(Pace, "of", pace)
+    alone = duration(prepare(), 1, cores=1)
+    assert duration(prepare("space.frozen_layers=[0, 1, 2]"), 8, cores=2) == pytest.approx(8 * alone)
+    models = f"space.model=[{tiny(answers=True).location}, {tiny().location}]"
+    assert duration(prepare(models), 1, cores=1) == pytest.approx(alone)
 
 
 def test_a_study_from_before_a_setting_existed_resumes_without_repeating_a_trial(prepare, tmp_path):

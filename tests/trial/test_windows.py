@@ -76,6 +76,13 @@ def test_a_shortlist_goes_by_the_questions_rare_words_and_sees_the_answer_only_i
     assert answers_of_the_labels(taught, questions) == ["brown", "loud", "cat"]
 
 
+def test_a_word_level_shortlist_matches_words_in_any_case_and_form(vectors):
+    passage = "word " * 200 + "GOVERNING LAW : Delaware . " + "word " * 200
+    assert (
+        cut(vectors, [ask(passage, "Delaware", question="Governed by laws?")], 48, 16, shortlist=2).unreachable() == 0
+    )
+
+
 @given(st.integers(1, 6), st.booleans())
 def test_a_shortlist_is_some_of_the_usual_windows_whatever_the_other_questions(tiny, most, for_training):
     questions = [*workshop()[:5], ask("", question="Who?"), ask("wheel " * 99, question=" ")]

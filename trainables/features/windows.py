@@ -164,7 +164,10 @@ def _shortlisted(tokens: Tokens, counts: Ints, begin: Ints, end: Ints, wanted: F
     for at in np.flatnonzero(counts > most) if most else ():
         own, (low, high) = slice(bounds[at], bounds[at + 1]), tokens.passage_bounds[at]
         question = tokens.question_ids[tokens.question_bounds[at] : tokens.question_bounds[at + 1]]
-        scores = relevance(question, tokens.passage_ids[low:high], begin[own] - low, end[own] - low)
+        passage = tokens.passage_ids[low:high]
+        if tokens.lexicon:  # whole words meet by their stems, in any case
+            question, passage = (tokens.lexicon.forms[each, -1] for each in (question, passage))
+        scores = relevance(question, passage, begin[own] - low, end[own] - low)
         if wanted[own].any():
             scores[np.where(wanted[own], scores, -1).argmax()] = np.inf
         kept[own][np.argsort(-scores, kind="stable")[most:]] = False
