@@ -10,8 +10,9 @@ from tests.support.data import ask, cut
 from tests.support.trainings import BASE, CPU
 from trainables.readers.catalogue import build
 from trainables.readers.recurrent.heads import Conditional
+from trainables.readers.recurrent.kinds import MATCHINGS
 from trainables.readers.recurrent.layout import Layout
-from trainables.readers.recurrent.matching import MATCHINGS, SelfAttention
+from trainables.readers.recurrent.matching import SelfAttention
 from trainables.readers.recurrent.sequences import Recurrent, Sequences
 from trainables.training.recipe import effective
 
