@@ -119,20 +119,22 @@ class Preparation:
                     f"{lost} training answers fit in no window of {name} (window {settings['window']}, "
                     f"overlap {settings['overlap']}), and are not trained on. A wider overlap would hold them."
                 )
-            if not any(space.values("shortlist")):
-                yield from self._on_long_passages(settings)
+            yield from self._on_long_passages(settings)
 
         for configuration in space.extremes(names_in(Model, Architecture)):
             yield from self._load(DEFAULTS | self.defaults(configuration.settings) | configuration.settings)
 
     def _on_long_passages(self, settings: Settings) -> Iterator[str]:
-        whole, count = self.workload.windows(settings, "validation"), len(self.splits.validation)
-        if len(whole) >= _MANY_WINDOWS * count:
-            few = self.workload.windows(settings | {"shortlist": _SHORTLIST}, "validation")
+        """What a shortlist costs, or would save."""
+        length, count = settings["shortlist"], len(self.splits.validation)
+        whole = self.workload.windows(settings | {"shortlist": 0}, "validation")
+        unused = not any(self.file.space.values("shortlist")) and len(whole) >= _MANY_WINDOWS * count
+        if length or unused:
+            few = self.workload.windows(settings | {"shortlist": length or _SHORTLIST}, "validation")
             yield (
-                f"The passages are long: {settings['model']} reads {len(whole) / count:.0f} windows for a question. "
-                f"With space.shortlist: {_SHORTLIST} it would do {len(few) / len(whole):.0%} of that work, and miss "
-                f"the answer to {(few.unreachable() - whole.unreachable()) / count:.0%} of the questions."
+                f"{settings['model']} has {len(whole) / count:.0f} windows for a question. With space.shortlist: "
+                f"{length or _SHORTLIST} it {'reads' if length else 'would read'} {len(few) / len(whole):.0%} of them, "
+                f"which lack {(few.unreachable() - whole.unreachable()) / count:.0%} of the validation answers."
             )
 
     def _load(self, settings: Settings) -> Iterator[str]:

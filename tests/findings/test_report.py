@@ -9,6 +9,7 @@ import pytest
 from study.console import out
 from study.evidence.advice import advise
 from study.evidence.findings import Findings
+from study.evidence.gathering.attention import _shaded
 from study.evidence.gathering.profile import Profile
 from study.folder.archive import Archive
 from study.report.page import write_report
@@ -16,6 +17,7 @@ from study.report.table import print_table
 from study.views.terminal import show_outcome
 from tests.findings.made_up import report_text, study_in
 from tests.support.data import ask
+from trainables.answering.attention import Weighted
 from trainables.errors import InputError
 
 RL = ["none", {"value": "top_down", "rl_start": [0.25, 0.5]}]
@@ -101,6 +103,11 @@ def test_an_edge_is_no_advice_to_go_further_if_other_values_are_tied(grid, tmp_p
     tied = study_in(tmp_path, {"gamma": [1, 2]}, lambda each, _: 50 + each["gamma"] / 1000)
     assert "with gamma 2. Values beyond may do better, though rows" in " ".join(advise(Findings(tied, live=False)))
     assert "gamma, 2, is at the top edge" in " ".join(advise(Findings(grid, live=False)))
+
+
+def test_attention_on_punctuation_does_not_outshine_the_words():
+    tokens = [Weighted(0, 3, 0.05), Weighted(4, 9, 0.1), Weighted(9, 10, 0.85)]
+    assert list(_shaded("Ann rides.", tokens)) == [("Ann", 0.5), (" ", 0), ("rides", 1), (".", 0)]
 
 
 def test_models_of_one_name_are_told_apart(tmp_path):

@@ -58,7 +58,7 @@ def test_held_out_questions_that_are_too_few_or_unusable_are_warned_of(prepare, 
 def test_long_passages_get_a_hint_and_a_shortlist_sees_only_the_training_answers(prepare):
     narrow = "space.window=32", "space.overlap=12"
     whole, few = prepare(*narrow), prepare(*narrow, "space.shortlist=1")
-    assert ["space.shortlist: 3" in " ".join(each.notes) for each in (whole, few)] == [True, False]
+    assert ("shortlist: 3 it would read" in whole.notes[-1], "shortlist: 1 it reads" in few.notes[-1]) == (True, True)
     settings = [next(iter(each.trials(next(each.file.space.grid())))).settings for each in (whole, few)]
 
     def lost(part):

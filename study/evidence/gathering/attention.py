@@ -31,6 +31,8 @@ def attention(answerer: Answerer, questions: Sequence[Question]) -> list[dict[st
 
 def _shaded(text: str, tokens: Sequence[Weighted]) -> Iterator[tuple[str, float]]:
     """The stretch of the text that the tokens cover, in pieces, each with its weight as a share of the heaviest."""
+    # A transformer parks spare attention on full stops, beside which every word would look pale.
+    tokens = [each._replace(weight=each.weight * any(map(str.isalnum, text[each.start : each.end]))) for each in tokens]
     heaviest, done = max((each.weight for each in tokens), default=0) or 1, tokens[0].start if tokens else 0
     for start, end, weight in tokens:
         if start > done:
