@@ -52,6 +52,8 @@ def progress_line(standing: Standing) -> str:
         parts.append(
             f"{facts.gpu_seconds / 3600:.2f} GPU-hours" + (f", about {left.gpu_hours:.2f} left" if left else "")
         )
+    if standing.live and any(trial.untrained and trial.status == "running" for trial in standing.trials):
+        parts.append("scoring untrained models")  # which moves no percentage
     return " · ".join(parts)
 
 
