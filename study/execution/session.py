@@ -4,6 +4,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from ray import tune
@@ -65,7 +66,8 @@ class Session:
 
     def compute(self, function: Callable[..., Result], workload: Workload, *more: Any) -> Result:
         """Calls the function where a trial would run. Raises `InterruptedError` if told to stop while it waits."""
-        return self._site.compute(self._allocation, lambda: self.told_to_stop, function, workload, *more)
+        work = partial(function, self._site.ship(workload), *more)
+        return self._site.compute(work, self._allocation, lambda: self.told_to_stop)
 
     def _catch(self, number: int, _: object) -> None:
         if self.signal:

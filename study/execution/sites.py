@@ -51,15 +51,8 @@ class Site(ExitStack, ABC):
         """The workload in a form that any of the machines can use."""
 
     @abstractmethod
-    def compute(
-        self,
-        allocation: Allocation,
-        given_up: Callable[[], bool],
-        function: Callable[..., Result],
-        workload: Workload,
-        *more: Any,
-    ) -> Result:
-        """Calls the function where a trial would run."""
+    def compute(self, work: Callable[[], Result], allocation: Allocation, given_up: Callable[[], bool]) -> Result:
+        """Does the work where a trial would run."""
 
 
 class Cluster(Site):
@@ -102,16 +95,9 @@ class Cluster(Site):
         self._models = self._models or ShippedModels(workload.models)
         return replace(workload, models=self._models)
 
-    def compute(
-        self,
-        allocation: Allocation,
-        given_up: Callable[[], bool],
-        function: Callable[..., Result],
-        workload: Workload,
-        *more: Any,
-    ) -> Result:
-        task = ray.remote(num_cpus=allocation.cpus, num_gpus=allocation.gpus, max_retries=10)(function)
-        call = task.remote(self.ship(workload), *more)
+    def compute(self, work: Callable[[], Result], allocation: Allocation, given_up: Callable[[], bool]) -> Result:
+        task = ray.remote(num_cpus=allocation.cpus, num_gpus=allocation.gpus, max_retries=10)(lambda work: work())
+        call = task.remote(work)  # as an argument, which may hold weights, it travels through the object store
         while not ray.wait([call], timeout=1)[0]:
             if given_up():
                 raise InterruptedError

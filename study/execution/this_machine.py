@@ -7,7 +7,6 @@ import subprocess
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
 from unittest import mock
 
 # Read when Ray is imported. Without the first, Ray swaps 127.0.0.1 for the machine's address on the network.
@@ -56,15 +55,8 @@ class ThisMachine(Site):
     def ship(self, workload: Workload) -> Workload:
         return workload
 
-    def compute(
-        self,
-        allocation: Allocation,
-        given_up: Callable[[], bool],
-        function: Callable[..., Result],
-        workload: Workload,
-        *more: Any,
-    ) -> Result:
-        return function(workload, *more)
+    def compute(self, work: Callable[[], Result], allocation: Allocation, given_up: Callable[[], bool]) -> Result:
+        return work()
 
 
 @contextmanager

@@ -114,7 +114,7 @@ class ProgressLog:
         if standing.ended < standing.facts.planned and (
             news != self._news or time.monotonic() - self._time > _QUIET_SECONDS
         ):
-            best = f" · best F1 {standing.winner.scores['f1']:.2f}" if standing.winner else ""
+            best = f" · the leader has F1 {standing.winner.scores['f1']:.2f}" if standing.winner else ""
             say(progress_line(standing) + best)
             self._news, self._time = news, time.monotonic()
 
