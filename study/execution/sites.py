@@ -111,7 +111,8 @@ class Cluster(Site):
             if joined != (joined := len(living) - 1):
                 say(f"{joined} of {expected} workers have joined. A new one takes minutes to install.")
             # Going on without the workers that have the GPUs would commit the whole study to CPUs.
-            installing = time.time() < _LAUNCH_FILE.expanduser().stat().st_mtime + _INSTALL_SECONDS
+            unseen = len({node["NodeManagerAddress"] for node in ray.nodes()}) <= expected  # it lists the dead too
+            installing = unseen and time.time() < _LAUNCH_FILE.expanduser().stat().st_mtime + _INSTALL_SECONDS
             if time.time() > began + _JOIN_SECONDS and (any(each.gpus for each in living) or not installing):
                 warn("Going on without the rest. If they join, they get trials too.")
                 return
