@@ -84,10 +84,11 @@ def test_its_onnx_graph_gives_the_same_logits_at_any_length(kind, tmp_path):
         torch.testing.assert_close(logits(member.reader, windows, [at]), expected, atol=1e-4, rtol=1e-4)
 
 
-def test_its_int8_graph_gives_much_the_same_logits(kind, tmp_path):
+def test_its_int8_graph_gives_much_the_same_logits(kind, tmp_path, caplog):
     reader = untrained(kind)
     Answerer([Member(reader, Windowing(96, 16))], Decoding(4), None).save(tmp_path)
     write_graph(reader, tmp_path, int8=True)
+    assert "pre-processing" not in caplog.text
     [member] = Answerer.load(str(tmp_path)).members
     windows = member.windows(workshop()[:1])
     found, expected = (logits(each, windows, [0])[windows.lead[0] :].detach() for each in (member.reader, reader))

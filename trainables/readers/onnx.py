@@ -1,5 +1,6 @@
 """Readers as ONNX graphs: writing one into an export, and running it on ONNX Runtime."""
 
+import logging
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -38,6 +39,8 @@ def write_graph(reader: Reader, folder: Path, int8: bool) -> None:
     if int8:
         from onnxruntime.quantization import quantize_dynamic
 
+        # Its advice to pre-process the graph is meant for us and not for the user.
+        logging.root.addFilter(lambda record: "pre-processing before quantization" not in record.getMessage())
         # Without the narrower range, sums overflow on x86 processors that lack VNNI. Recurrent layers stay as
         # they are, since the quantiser damages the weights of one that is used twice.
         quantize_dynamic(folder / GRAPH, folder / GRAPH, ["MatMul", "Gather"], per_channel=True, reduce_range=True)
