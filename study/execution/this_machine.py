@@ -32,6 +32,8 @@ class ThisMachine(Site):
     def start(self) -> None:
         if ray_constants.ENABLE_RAY_CLUSTER:
             raise RuntimeError("Ray was imported before this module, and would listen on the network.")
+        # Else each worker leaves the group that ends with the driver.
+        os.environ.update(RAY_process_group_cleanup_enabled="0")
         grouped = partial(subprocess.Popen, process_group=self.enter_context(_mortal_process_group()))
         # The API server asks cloud metadata addresses where it runs, and no setting stops it. Nor is it needed.
         # "local" never joins another cluster, and naming the TPUs keeps Ray from asking the cloud for them.

@@ -2,15 +2,16 @@
 
 import json
 import shutil
+import tempfile
 
 import pytest
 import yaml
-from mlflow import MlflowClient
 
 from study.folder.ledger import Ledger
 from tests.cluster.hosts import CHECKOUT, hosts
 from tests.support.commands import results, wait_for
 from tests.support.data import WORKSHOP
+from tests.support.studies import runs_in
 
 pytestmark = pytest.mark.long
 
@@ -109,8 +110,9 @@ def assert_nothing_was_lost(lab, before):
         assert now == was or was.status == "running"
     # Every stretch of this study ends with a save, so no step that the head has heard of is trained again.
     assert all(trial.trained_steps <= trial.course.steps for trial in after)
-    client = MlflowClient(f"sqlite:///{lab.folder}/mlflow.db")
-    runs = client.search_runs([client.get_experiment_by_name("small").experiment_id])
+    with tempfile.TemporaryDirectory() as copy:  # MLflow keeps a path's connection, even once the file is replaced
+        shutil.copy(lab.folder / "mlflow.db", copy)
+        _, runs = runs_in(copy)
     children = [run.info.run_id for run in runs if "mlflow.parentRunId" in run.data.tags]
     assert (sorted(children), len(runs)) == (sorted(row["run_id"] for row in rows), len(rows) + 1)
     assert {run.info.status for run in runs} == {"FINISHED"}

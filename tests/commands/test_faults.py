@@ -1,5 +1,6 @@
 """Whatever breaks, a study ends as an undisturbed one does. The long tests are `make fault-test`."""
 
+import os
 import random
 import shutil
 import signal
@@ -39,7 +40,10 @@ def test_a_killed_worker_a_terminated_driver_a_torn_state_and_a_killed_driver_lo
     with shell.start(*command) as process:
         wait_for(lambda: trained(folder))
         assert listening(process) == {"127.0.0.1"}
-        next(each for each in process.children(recursive=True) if ".train" in " ".join(each.cmdline())).kill()
+        worker = next(each for each in process.children(recursive=True) if ".train" in " ".join(each.cmdline()))
+        # In a group of its own, a worker that is still starting would outlive a killed driver.
+        assert os.getpgid(worker.pid) == os.getpgid(worker.ppid()) != os.getpgid(process.pid)
+        worker.kill()
         before = trained(folder)
         wait_for(lambda: trained(folder) > before + 40)
         end(process, signal.SIGTERM)
