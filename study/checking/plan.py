@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from itertools import islice
+from itertools import filterfalse, islice
 
 from search_spaces.loading import StudyFile
 from study.checking.contents import contents
@@ -30,7 +30,7 @@ def plan(file: StudyFile) -> list[Section]:
         *_sources(prepared.splits),
         _splits(prepared.splits),
         reach(prepared),
-        _trials(prepared, trainings),
+        _trials(prepared),
         _resources(prepared, site, trainings),
         effects(file.study.search, file.space),
     ]
@@ -62,10 +62,11 @@ def _splits(splits: Splits) -> Section:
     return section
 
 
-def _trials(prepared: Preparation, trainings: int) -> Section:
-    space, search = prepared.file.space, prepared.file.study.search
+def _trials(prepared: Preparation) -> Section:
+    space, search, trainings = prepared.file.space, prepared.file.study.search, prepared.trainings()
     if exact := search.method == "grid" or space.trainings(trainings + 1) == trainings:
-        rows_of_each = (len(each.decodings) for each in space.grid() for _ in each.seeds)
+        trained = filterfalse(prepared.is_untrained, space.grid())
+        rows_of_each = (len(each.decodings) for each in trained for _ in each.seeds)
         rows = sum(islice(rows_of_each, trainings))
     else:
         choices = {len(each.decodings) for each in space.extremes(["max_answer_length", "length_penalty"])}

@@ -96,7 +96,7 @@ class Cluster(Site):
         return replace(workload, models=self._models)
 
     def compute(self, work: Callable[[], Result], allocation: Allocation, given_up: Callable[[], bool]) -> Result:
-        task = ray.remote(num_cpus=allocation.cpus, num_gpus=allocation.gpus, max_retries=10)(lambda work: work())
+        task: Any = ray.remote(num_cpus=allocation.cpus, num_gpus=allocation.gpus, max_retries=10)(lambda work: work())
         call = task.remote(work)  # as an argument, which may hold weights, it travels through the object store
         while not ray.wait([call], timeout=1)[0]:
             if given_up():

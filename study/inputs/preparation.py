@@ -1,5 +1,6 @@
 """Resolves a study against its data and models, and refuses what cannot be trained before Ray starts."""
 
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -88,6 +89,17 @@ class Preparation:
             for each in self.file.space.extremes(["model", *names_in(Windowing)])
             if self.workload.model(each.settings).answers_questions
         ]
+
+    def is_untrained(self, configuration: Configuration) -> bool:
+        """Whether the space asks here for one of the `untrained` trials, which a study has anyway."""
+        settings = configuration.settings
+        return settings.get("epochs") == 0 and self.workload.model(settings).answers_questions
+
+    def trainings(self) -> int:
+        """The trials that the search will add to the `untrained`."""
+        space, budget = self.file.space, self.file.study.search.budget
+        twice = sum(map(self.is_untrained, space.extremes(["model", "epochs", *names_in(Windowing)])))
+        return space.trainings(budget + twice if budget else sys.maxsize) - twice
 
     def _check(self) -> Iterator[str]:
         """Raises on what is impossible, and yields what is merely worth knowing."""

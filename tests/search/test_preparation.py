@@ -113,6 +113,20 @@ def test_models_with_one_tokenizer_share_their_data_and_one_that_answers_gets_un
 
 
 @pytest.mark.parametrize(
+    ("overrides", "trainings", "untrained"),
+    [
+        (["space.epochs=0", "space.shortlist=[0, 2]", "space.seed=[0, 1]"], 0, 2),
+        (["space.epochs=[0, 1]", "space.gamma=[0, 1, 2]"], 3, 1),
+        (["space.epochs=[0, 1]", "space.gamma=[0, 1, 2]", "search.trials=2"], 2, 1),
+        (["space.gamma=[0, 1, 2]"], 3, 1),
+    ],
+)
+def test_an_untrained_trial_that_the_space_asks_for_is_counted_once(prepare, tiny, overrides, trainings, untrained):
+    prepared = prepare(f"space.model={tiny(answers=True).location}", "search.method=grid", *overrides)
+    assert (prepared.trainings(), len(prepared.untrained())) == (trainings, untrained)
+
+
+@pytest.mark.parametrize(
     ("overrides", "message"),
     [
         (["space.window=[128, 1024]"], "window: 1024 is too long"),
