@@ -158,6 +158,8 @@ def _explain(error: ErrorDetails) -> str:
         choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
         return f"{place}: {value!r} is not a choice. {nearest(value, choices)}"
     reason = error["msg"].removeprefix("Value error, ")
+    if error["type"] == "string_pattern_mismatch":  # only `name` has a pattern
+        reason = "it names a folder, so begin with a letter or digit, and use only those, spaces and _ . + -"
     if error["type"] == "int_type" and isinstance(value, str):
         reason += ", without quotes or separators"
     if error["type"] == "string_type" and isinstance(value, bool):

@@ -92,7 +92,7 @@ def test_ranges_of_what_is_never_searched_become_lists():
         ("gamma=2", "Did you mean 'space.gamma'"),
         ("serach.trials=4", "Did you mean 'search'"),
         ("data.split={validation: 0.6, test: 0.4}", "nothing to train on"),
-        ("name=../up", "name: '../up' is not possible"),
+        ("name=../up", "name: '../up' is not possible: it names a folder"),
         ("data.columns.contxt=review", "Did you mean 'context'"),
         ("data.no_answer=[false]", "put it in quotes"),
         ("search.trials='12'", "without quotes"),
