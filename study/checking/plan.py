@@ -30,7 +30,7 @@ def plan(file: StudyFile) -> list[Section]:
         *_sources(prepared.splits),
         _splits(prepared.splits),
         reach(prepared),
-        _trials(prepared),
+        _trials(prepared, prepared.trainings(trainings)),
         _resources(prepared, site, trainings),
         effects(file.study.search, file.space),
     ]
@@ -62,8 +62,8 @@ def _splits(splits: Splits) -> Section:
     return section
 
 
-def _trials(prepared: Preparation) -> Section:
-    space, search, trainings = prepared.file.space, prepared.file.study.search, prepared.trainings()
+def _trials(prepared: Preparation, trainings: int) -> Section:
+    space, search = prepared.file.space, prepared.file.study.search
     if exact := search.method == "grid" or space.trainings(trainings + 1) == trainings:
         trained = filterfalse(prepared.is_untrained, space.grid())
         rows_of_each = (len(each.decodings) for each in trained for _ in each.seeds)

@@ -1,6 +1,5 @@
 """Resolves a study against its data and models, and refuses what cannot be trained before Ray starts."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
@@ -95,11 +94,11 @@ class Preparation:
         settings = configuration.settings
         return settings.get("epochs") == 0 and self.workload.model(settings).answers_questions
 
-    def trainings(self) -> int:
-        """The trials that the search will add to the `untrained`."""
-        space, budget = self.file.space, self.file.study.search.budget
+    def trainings(self, counted: int) -> int:
+        """The trials that the search will add to the `untrained`, if the space has `counted` within the budget."""
+        space = self.file.space
         twice = sum(map(self.is_untrained, space.extremes(["model", "epochs", *names_in(Windowing)])))
-        return space.trainings(budget + twice if budget else sys.maxsize) - twice
+        return space.trainings(counted + twice) - twice if twice else counted
 
     def _check(self) -> Iterator[str]:
         """Raises on what is impossible, and yields what is merely worth knowing."""

@@ -104,7 +104,7 @@ class _Search(Run):
         """Returns the fault that cut it short, if any."""
         ledger, space, store = self._ledger, self._prepared.file.space, self._store
         extend(ledger, self._prepared, store)
-        planned = max(self._prepared.trainings() + len(self._prepared.untrained()), len(ledger.trials))
+        planned = max(self._prepared.trainings(self._trainings) + len(self._prepared.untrained()), len(ledger.trials))
         ledger.note(
             name=self._study.name, objective=self._study.search.objective, varying=space.varying(), planned=planned
         )

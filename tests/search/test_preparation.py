@@ -123,7 +123,8 @@ def test_models_with_one_tokenizer_share_their_data_and_one_that_answers_gets_un
 )
 def test_an_untrained_trial_that_the_space_asks_for_is_counted_once(prepare, tiny, overrides, trainings, untrained):
     prepared = prepare(f"space.model={tiny(answers=True).location}", "search.method=grid", *overrides)
-    assert (prepared.trainings(), len(prepared.untrained())) == (trainings, untrained)
+    counted = prepared.file.space.trainings(prepared.file.study.search.budget or 100)
+    assert (prepared.trainings(counted), len(prepared.untrained())) == (trainings, untrained)
 
 
 @pytest.mark.parametrize(
